@@ -1,52 +1,114 @@
-"""The examples in the docs. Those of the command line's and Kafka's pages run with their own tests."""
+"""The examples in the docs. RUN_BY says where the others are run."""
 
-import os
+import json
 import re
+import shlex
 import shutil
 import subprocess
-import sys
-from pathlib import Path
+import tomllib
+from pkgutil import resolve_name
 
 import pytest
 
-from tests.service.harness import Service, links
+from liverank_stream.cli import main
+from tests.manual import Reader, blocks, fenced
+from tests.service.harness import ROOT, Service, links, scores
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+# Beside plain Python, which runs on any page. Each test takes all blocks of its kind, or fails on a new one.
+RUN_BY = {
+    "README.md": {"sh"},  # here
+    "docs/service.md": {"sh", "json"},  # here
+    "docs/cli.md": {"sh", "text", 'sh title="runs until stopped"'},  # tests/cli/test_processes.py, and here
+    "docs/files.md": {"sh", "text"},  # tests/cli/test_processes.py
+    "docs/kafka.md": {"sh", "json", 'python title="kafka"'},  # tests/kafka/test_manual.py
+    "docs/operations.md": {"sh"},  # tests/deploy/test_files.py
+    "docs/architecture.md": {"text"},  # a diagram
+}
 
 
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+@pytest.fixture
+def reader(tmp_path):
+    with Reader(tmp_path) as reader:
+        yield reader
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES)
+def test_every_block_is_of_a_kind_that_a_test_runs(page):
+    assert {kind for kind, _ in fenced(page)} <= {"python", *RUN_BY.get(page, ())}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_the_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
     with Service(tmp_path / "data") as service:
         assert service.post(links("ab ba bc ca"))["accepted"] == 4
         monkeypatch.chdir(tmp_path)
         monkeypatch.setenv("LIVERANK_URL", service.url)
         namespace = {}
-        for example in examples(page):
-            exec(compile(example, page.name, "exec"), namespace)
+        for example in blocks(page, "python"):
+            exec(compile(example, page, "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/service.md"])
-def test_the_commands_that_talk_to_a_service(page, tmp_path):
-    commands = re.findall(
-        r"^(?:liverank (?:rank|send|query)|curl) .*", (ROOT / page).read_text(), re.MULTILINE
-    )
-    if page != "README.md" and not shutil.which("curl"):
-        pytest.skip("curl is not installed")
-    (tmp_path / "links.csv").write_text("source,target\na,b\nb,c\n")
-    with Service(tmp_path / "data") as service:
-        script = "\n".join(['liverank() { "$0" -m liverank_stream "$@"; }', *commands])
-        script = script.replace("localhost:8420", service.url)
-        environment = os.environ | {"LIVERANK_URL": service.url, "no_proxy": "127.0.0.1"}
-        subprocess.run(["sh", "-ec", script, sys.executable], cwd=tmp_path, env=environment, check=True)
-        assert service.ask("stats")["edges"] == 2
+def test_make_and_pip_know_what_the_docs_ask_of_them():
+    """Running these would start the tests again, or need the network."""
+    text = "".join((ROOT / page).read_text() for page in PAGES)
+    plans = {
+        command: subprocess.check_output(shlex.split(f"make --dry-run {command}"), cwd=ROOT, text=True)
+        for command in re.findall(r"(?:^|`)make (\w[^`#\n]*?) *[`#\n]", text, re.MULTILINE)
+    }
+    assert "bin/liverank demo" in plans["demo"]
+    assert "-m pytest" in plans["test"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert resolve_name(project["scripts"]["liverank"]) is main
+    assert set(re.findall(r"pip install '\.\[(\w+)\]'", text)) <= set(project["optional-dependencies"])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_readme_ranks_a_file_and_serves_it(reader):
+    _make_and_pip, commands = blocks("README.md", "sh")
+    assert reader.type(commands).split()[::2] == ["a", "b", "c"]
+    assert reader.service.ask("stats")["edges"] == 4
+
+
+def test_serve_and_watch(reader):
+    [example] = blocks("docs/cli.md", 'sh title="runs until stopped"')
+    serve, watch = example.splitlines()
+    reader.type(serve)
+    reader.service.post(links("ab"))
+    assert reader.start(watch, stdout=subprocess.PIPE).stdout.readline().startswith("b\t")
+    assert list(reader.folder.glob("liverank-data/events-*.log"))
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_service_gives_the_answers_that_its_page_shows(reader):
+    commands, _ = blocks("docs/service.md", "sh")
+    assert list(scores(json.loads(reader.type(commands)))) == ["c", "b", "a"]
+    for example in blocks("docs/service.md", "json"):
+        query, shown = map(json.loads, example.splitlines())
+        answer = reader.service.ask(**query)
+        assert json.loads(json.dumps(answer), parse_float=lambda text: float(f"{float(text):.3g}")) == shown
+
+
+def test_the_table_of_events(tmp_path):
+    events = re.findall(r"^\| `(\{.*\})` \|", (ROOT / "docs/service.md").read_text(), re.MULTILINE)
+    sizes = []
+    with Service(tmp_path) as service:
+        for event in events:
+            assert service.post(event.encode())["accepted"] == 1
+            stats = service.ask("stats")
+            sizes.append((stats["nodes"], stats["edges"]))
+    assert sizes == [(2, 1), (2, 1), (2, 0), (2, 0), (1, 0)]
+
+
+def test_your_own_field_names(reader):
+    _, example = blocks("docs/service.md", "sh")
+    reader.type(example)
+    record = json.loads(re.search(r"\{.*\}", example)[0])
+    reader.service.post([record, record | {"movie": 8, "stars": 1}])
+    found = scores(reader.service.ask("personalized", seeds="user:7", exact=True))
+    assert found["movie:7"] == pytest.approx(4 * found["movie:8"])
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    targets = re.findall(r"\]\((?!http)([^)#]+)", (ROOT / page).read_text())
+    assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []

@@ -135,6 +135,7 @@ def test_the_examples_in_the_docs_run_and_print_what_they_show(service, page):
     text = (ROOT / "docs" / page).read_text()
     examples = re.findall(r"```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?", text, re.DOTALL)
     assert examples
+    assert sum(bool(shown) for _, shown in examples) == text.count("```text")
     for commands, shown in examples:
         script = f'liverank() {{ "$0" -m liverank_stream "$@"; }}\n{commands}'
         done = subprocess.run(

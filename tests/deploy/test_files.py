@@ -17,6 +17,7 @@ from liverank_stream import guards, service
 from liverank_stream.cli import main
 from liverank_stream.metrics import COUNTERS, GAUGES, Metrics
 from liverank_stream.settings import ServiceSettings
+from tests.manual import blocks
 from tests.service.harness import ROOT
 
 DOCKERFILE, COMPOSE, KUBERNETES, UNIT = (
@@ -114,6 +115,34 @@ def test_the_pod_matches_the_image_and_the_service(serve):
 def test_the_unit_serves_on_loopback_from_its_state_directory(serve):
     settings = serve(assignments(UNIT, "Environment="))
     assert settings == ServiceSettings(data=Path("%S", *instruction(UNIT, "StateDirectory=")))
+
+
+def test_the_commands_in_the_manual_fit_the_files(serve):
+    """They need Docker, a cluster or root. Compose's `send` runs in tests/kafka/test_manual.py."""
+    docker, compose, kubernetes, systemd = blocks("docs/operations.md", "sh")
+    for text, file in ((docker, DOCKERFILE), (compose, COMPOSE), (kubernetes, KUBERNETES), (systemd, UNIT)):
+        assert re.findall(r"deploy/\S+", text) == [str(file.relative_to(ROOT))]
+        assert subprocess.run(["sh", "-nc", text]).returncode == 0
+
+    export, build, run = docker.splitlines()
+    token = subprocess.check_output(f"{export}; printenv LIVERANK_TOKEN", shell=True, text=True).strip()
+    settings = serve(assignments(DOCKERFILE, "ENV ") | {"LIVERANK_TOKEN": token})
+    image = f"liverank:{PROJECT['version']}"
+    assert build.endswith(f" -t {image} .")
+    assert run.endswith(f" {image}")
+    assert f"-e LIVERANK_TOKEN -p 127.0.0.1:8420:{settings.port} -v liverank:{settings.data} " in run
+
+    [published] = yaml.safe_load(COMPOSE.read_text())["services"]["kafka"]["ports"]
+    assert f"--kafka {published.rpartition(':')[0]}" in compose
+
+    name, key = re.search(r"secret generic (\S+) --from-literal=(\w+)=", kubernetes).groups()
+    assert f"secretKeyRef: {{name: {name}, key: {key}}}" in KUBERNETES.read_text()
+
+    venv = re.search(r"-m venv (\S+)", systemd)[1]
+    assert f"{venv}/bin/pip install ." in systemd
+    assert instruction(UNIT, "ExecStart=") == [f"{venv}/bin/liverank", "serve"]
+    assert f"/dev/null {instruction(UNIT, 'EnvironmentFile=-')[0]} " in systemd
+    assert systemd.endswith(f"enable --now {UNIT.stem}\n")
 
 
 def test_hadolint_accepts_the_dockerfile():

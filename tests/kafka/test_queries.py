@@ -13,7 +13,7 @@ import pytest
 from confluent_kafka.admin import ConfigResource
 
 from tests.kafka.deployment import assert_ranks, last_words
-from tests.service.harness import ROOT, links, scores, wait_until
+from tests.service.harness import links, scores, wait_until
 
 STATS = {"type": "stats"}
 
@@ -182,22 +182,6 @@ def test_the_service_creates_its_own_topics(site, apache):
     }
     config = apache.admin("describe_configs", ConfigResource("topic", f"{site.name}.summary"))
     assert config["cleanup.policy"].value == "compact"
-
-
-def test_the_examples_in_the_manual(site):
-    site.create_topic()
-    site.service(summary_interval=0.1).start()
-    send, look_up = re.findall(
-        r'```python title="kafka"\n(.*?)```', (ROOT / "docs/kafka.md").read_text(), re.S
-    )
-
-    def works(example):
-        for shown, real in (("127.0.0.1:9092", "kafka"), ("links", "topic"), ("liverank", "name")):
-            example = example.replace(f'"{shown}"', repr(site.options[real]))
-        return subprocess.run([sys.executable, "-c", example]).returncode == 0
-
-    assert works(send)
-    wait_until(lambda: works(look_up), "the summary to show both links", 120)
 
 
 def test_the_command_line_sends_and_asks_through_kafka(site, tmp_path):

@@ -58,16 +58,22 @@ class Service:
 
     def launch(self, fault=None):
         """Starts the process and waits for nothing. The faults are those of launch.py."""
+        command = [sys.executable, "-m", "tests.service.launch", json.dumps(self.settings, default=str)]
+        return self.spawn([*command, *([fault] if fault else [])], cwd=ROOT)
+
+    def spawn(self, command, **options):
         self._log.truncate(0)
         self._log.seek(0)
-        command = [sys.executable, "-m", "tests.service.launch", json.dumps(self.settings, default=str)]
-        self.process = subprocess.Popen([*command, *([fault] if fault else [])], cwd=ROOT, stderr=self._log)
+        self.process = subprocess.Popen(command, stderr=self._log, **options)
         return self
 
     def start(self, fault=None, ready=True):
-        self.launch(fault)
-        self.settings["port"] = int(self.wait_for_log(r"Listening on http://[\d.]+:(\d+)")[1])
+        self.launch(fault).wait_listening()
         return self.wait_ready() if ready else self
+
+    def wait_listening(self):
+        self.settings["port"] = int(self.wait_for_log(r"Listening on http://[\d.]+:(\d+)")[1])
+        return self
 
     def wait_ready(self):
         def ready():

@@ -1,0 +1,62 @@
+"""The docs' code blocks, and a reader who types them."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from contextlib import ExitStack
+
+from tests.service.harness import DEADLINE, ROOT, Service
+
+
+def fenced(page):
+    """(kind, text) for each block."""
+    return re.findall(r"^ *```(.*)\n((?s:.*?))^ *```", (ROOT / page).read_text(), re.MULTILINE)
+
+
+def blocks(page, kind):
+    return [text for its_kind, text in fenced(page) if its_kind == kind]
+
+
+class Reader(ExitStack):
+    """Works in an empty folder, without liverank's variables. What it starts ends with the `with` block."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        (folder / "bin").mkdir(parents=True)
+        (folder / "bin/liverank").write_text(
+            f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m liverank_stream "$@"\n'
+        )
+        (folder / "bin/liverank").chmod(0o755)
+        self.variables = {
+            name: value for name, value in os.environ.items() if not re.match("LIVERANK_(?!CACHE)", name)
+        }
+        self.variables |= {"PATH": f"{folder}/bin:{os.environ['PATH']}", "no_proxy": "127.0.0.1"}
+        self._where = {"cwd": folder, "env": self.variables}
+
+    def type(self, lines):
+        """Runs each line, and returns what the last printed. `serve` is left running, once it is ready."""
+        printed = None
+        for line in lines.splitlines():
+            if line.startswith("liverank serve"):
+                self._serve(line)
+                continue
+            if "localhost:8420" in line:
+                line = line.replace("localhost:8420", self.service.url)
+            printed = subprocess.check_output(line, shell=True, text=True, timeout=DEADLINE, **self._where)
+        return printed
+
+    def start(self, line, **options):
+        """A command that runs until it is stopped."""
+        words = shlex.split(line, comments=True)
+        process = self.enter_context(subprocess.Popen(words, text=True, **self._where | options))
+        self.callback(process.terminate)
+        return process
+
+    def _serve(self, line):
+        self.service = Service(None)
+        self.callback(self.service.kill)
+        self.service.spawn([*shlex.split(line, comments=True), "--port", "0"], **self._where)
+        self.variables["LIVERANK_URL"] = self.service.wait_listening().wait_ready().url
