@@ -5,6 +5,7 @@ them run without the GIL.
 """
 
 import contextlib
+import ctypes
 import functools
 import hashlib
 import logging
@@ -65,7 +66,8 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with contextlib.suppress(OSError):
-            if loaded := super().load_overload(signature, context):
+            # Not `load_overload`, which first imports all that compiling needs, for half a second.
+            if loaded := self._load_overload(signature, context):
                 return loaded
         _announce_compiling()
 
@@ -160,10 +162,22 @@ def records(size: int, **fields: type) -> Array:
     return np.zeros(size, np.dtype(list(fields.items()), align=True))
 
 
+def fields_of(single_record: Array) -> Any:
+    """Reads and writes its fields as attributes with Python values, several times quicker than numpy."""
+    return _structure(single_record.dtype).from_buffer(single_record)
+
+
+@functools.cache
+def _structure(record: np.dtype[np.void]) -> Any:
+    fields = [(name, np.ctypeslib.as_ctypes_type(record[name])) for name in record.names or ()]
+    return type("Fields", (ctypes.Structure,), {"_fields_": fields})
+
+
 def read_only(values: Any, dtype: type) -> Array:
     """Callers' arrays in one form, as numba compiles anew for each layout and writability."""
-    array: Array = np.ascontiguousarray(values, dtype)
-    if type(values) is not list:  # the caller's own array must stay writable
-        array = array.view()
-    array.setflags(write=False)
+    # A view, as the caller's own array must stay writable.
+    array: Array = (
+        np.array(values, dtype) if type(values) is list else np.ascontiguousarray(values, dtype).view()
+    )
+    array.setflags(False)
     return array

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liverank.compiled import Array, brief_kernel, hot_kernel, inline, prefetch, records, resized
+from liverank.compiled import Array, brief_kernel, hot_kernel, inline, prefetch, records, resized, wide
 from liverank.countmin import column, smallest_counter
 from liverank.hashing import murmur_word
 from liverank.push import Scores
-from liverank.ranking import best
+from liverank.ranking import FEW, best, keep_if_best
 from liverank.worklist import TAIL, Worklist, enlist, take, upcoming, waiting
 
 UNITS = 4096.0  # to a raw score of 1, the least that a node has
@@ -59,13 +59,17 @@ class HeavyHitters:
             self._keep_best(scores, self.candidates(scores)[0])
 
     def top(self, scores: Scores, span: int, k: int) -> tuple[Array, Array]:
-        """The k best nodes and their raw scores."""
+        """The k best nodes and their shares of all score."""
+        if k <= FEW:
+            nodes, shares = np.empty(k, np.int64), np.empty(k)
+            if _best_candidates(self.tally, scores.score, scores.totals, nodes, shares) == k:
+                return nodes, shares
         nodes, values = self.candidates(scores)
         if len(nodes) < k and self.floor():
             nodes = self._lower_floor(scores, span, min(k, _MOST_COVERED))
             values = scores.score[nodes]
         order = best(nodes, values, k)
-        return nodes[order], values[order]
+        return nodes[order], values[order] / scores.totals["mass"]
 
     def at_least(self, scores: Scores, span: int, least: float) -> tuple[Array, Array]:
         """Every node whose raw score is at least this, which must be positive, in no order."""
@@ -139,6 +143,18 @@ def _count_changes(tally: Tally, scores: Scores, names_by_node: Array) -> int:
         if _passes(tally, score, node) and smallest_counter(tally.sketch, key_hash) >= floor_units:
             enlist(tally.candidates, node)
     return waiting(tally.candidates)
+
+
+@brief_kernel
+def _best_candidates(tally: Tally, score: Array, totals: Array, nodes: Array, shares: Array) -> int:
+    """Fills `nodes` and `shares`, best first, and returns how far."""
+    kept = 0
+    for node in tally.candidates.ring[: tally.candidates.ends[TAIL]]:
+        if _passes(tally, score[node], node):
+            kept = keep_if_best(nodes, shares, kept, wide(node), score[node])
+    for place in range(kept):
+        shares[place] /= totals[0].mass
+    return kept
 
 
 @brief_kernel

@@ -53,11 +53,8 @@ class Names(NamedTuple):
         _rehash(self.table, names.table)
         return names
 
-    def span(self) -> int:
-        return int(self.counts.item()[1])
-
     def live_nodes(self) -> Array:
-        return np.flatnonzero(self.by_node["kind"][: self.span()])
+        return np.flatnonzero(self.by_node["kind"][: self.counts["span"][0]])
 
     def find(self, ids: Ids) -> Array:
         """The node of each id, or -1."""
@@ -77,10 +74,10 @@ class Names(NamedTuple):
     def ids(self, nodes: Array) -> list[Id]:
         """Each node's id, in the type in which it first arrived."""
         nodes = np.ascontiguousarray(nodes, np.int64)
-        keys = np.empty_like(nodes)
+        keys = np.empty(len(nodes), np.int64)
         plain_integers, texts = _gather_keys(self.by_node, nodes, keys)
         if plain_integers == len(nodes):
-            return keys.tolist()  # type: ignore[no-any-return]
+            return keys.tolist()  # type: ignore[return-value]
         spelled = self.spelled(nodes).decode().split("\0")[:-1]
         if texts == len(nodes):
             return spelled  # type: ignore[return-value]

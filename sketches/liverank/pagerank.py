@@ -14,7 +14,8 @@ from liverank.solver import Solver
 _UNAVOIDABLE_ROUNDING = 2e-13
 # Shares of the tolerance to try as threshold. They are few, because lowering it takes a scan.
 _THRESHOLD_SHARES = (0.93, 0.86, 0.78, 0.7, 0.6, 0.5, 0.45)
-_FEW_CHANGES = 64
+_FEW_CHANGES = 256
+_FEEDBACK, _MOST_REST = 20, 0.6
 
 
 class PageRank(Solver):
@@ -23,20 +24,19 @@ class PageRank(Solver):
         self.error_bound = 0.0  # writes set it to infinity
 
     def settle(self, graph: Graph, span: int, nodes: int, tolerance: float) -> None:
-        self.error_bound = math.inf
-        for threshold in self._thresholds(nodes, tolerance):
-            _, _, _, _, moved = self.scores.totals.item()
-            if ROUNDING * moved > threshold / 32:
+        self.error_bound, few_changes = math.inf, self.scores.queue.size() < _FEW_CHANGES
+        for threshold in self._thresholds(nodes, tolerance, few_changes):
+            if ROUNDING * self.totals.moved > threshold / 32:
                 recompute_residuals(self.scores, graph, span)
-            self.push_until(graph, span, threshold)
+            self.push_until(graph, span, threshold, 0.0 if few_changes else self._rest(threshold, nodes))
             if (bound := self._bound(threshold, nodes)) <= tolerance:
                 break
         self.error_bound = bound
 
-    def _thresholds(self, nodes: int, tolerance: float) -> Iterator[float]:
+    def _thresholds(self, nodes: int, tolerance: float, few_changes: bool) -> Iterator[float]:
         """Thresholds that may meet the tolerance, the cheapest first."""
-        _, level, _, _, _ = self.scores.totals.item()
-        if tolerance / 2 < level < tolerance and self.scores.queue.size() < _FEW_CHANGES:
+        level = self.totals.level
+        if few_changes and tolerance / 2 < level < tolerance:
             yield level
         for share in _THRESHOLD_SHARES:
             if self._bound(share * tolerance, nodes) <= tolerance:
@@ -45,18 +45,30 @@ class PageRank(Solver):
         yield from (share * tolerance for share in (0.25, 0.25, 0.1, 0.01))
 
     def mass(self) -> float:
-        _, _, mass, _, _ = self.scores.totals.item()
-        return float(mass)
+        return float(self.totals.mass)
+
+    def _rest(self, threshold: float, nodes: int) -> float:
+        """Small residuals that lean to one side use up the tolerance, so pushes lean the other way."""
+        lean = self._net_residual(nodes) / max(nodes, 1)
+        if abs(lean) > threshold:  # this is mass that waits to be pushed
+            return 0.0
+        return -math.copysign(min(_FEEDBACK * abs(lean), _MOST_REST * threshold), lean)
+
+    def _net_residual(self, nodes: int) -> float:
+        """The residuals' sum: of all mass that restarts, what has neither stopped nor got stuck."""
+        totals = self.totals
+        return float(nodes - (1 - totals.damping) * totals.mass - totals.damping * totals.stuck)
 
     def _bound(self, threshold: float, nodes: int) -> float:
         """The relative error of any normalised score, once no residual is beyond the threshold."""
-        damping, _, mass, stuck, moved = self.scores.totals.item()
+        totals = self.totals
+        damping, mass, stuck, moved = totals.damping, totals.mass, totals.stuck, totals.moved
         raw = threshold + ROUNDING * moved
         if raw >= 1:
             return math.inf
         total = raw / (1 - raw)
         if nodes and mass > 0:
-            # All mass that restarts either stops or gets stuck, and that ties the true total to ours.
-            unplaced = abs(nodes - (1 - damping) * mass - damping * stuck) + 4 * ROUNDING * moved
+            # The true scores have no residual, and that ties their total to ours.
+            unplaced = abs(self._net_residual(nodes)) + 4 * ROUNDING * moved
             total = min(total, (unplaced + damping * total * abs(stuck)) / ((1 - damping) * mass))
         return float(raw + total + raw * total + _UNAVOIDABLE_ROUNDING)

@@ -29,7 +29,7 @@ from liverank.graph import Graph, total_weight, weight_at
 from liverank.worklist import TAIL, Worklist, enlist, take, upcoming, waiting
 
 ROUNDING = 2.0**-51  # the error of moving one unit of mass, with a margin
-_OUTBOX, _AHEAD = 512, 24
+_OUTBOX = 32
 _MANY_LINKS = 64
 
 
@@ -40,7 +40,7 @@ class Scores(NamedTuple):
     queue: Worklist  # holds every node whose residual is beyond the level
     changed: Worklist  # nodes whose score has changed, for whoever follows them
     totals: Array
-    outbox: Array  # mass on its way along links; it is empty between kernels
+    outbox: Array  # a ring where mass waits while its target is fetched; it is empty between kernels
 
     @staticmethod
     def empty(capacity: int, damping: float) -> "Scores":
@@ -49,7 +49,7 @@ class Scores(NamedTuple):
         totals = records(1, **dict.fromkeys(("damping", "level", "mass", "stuck", "moved"), np.float64))
         totals[0] = damping, np.inf, 0, 0, 0
         score, residual, restart = (np.zeros(capacity) for _ in range(3))
-        outbox = records(_OUTBOX + _AHEAD, target=np.uint32, amount=np.float64)
+        outbox = records(_OUTBOX, target=np.uint32, amount=np.float64)
         return Scores(
             score, residual, restart, Worklist.empty(capacity), Worklist.empty(capacity), totals, outbox
         )
@@ -77,36 +77,29 @@ def _add_score(scores: Scores, node: int, amount: float) -> None:
     enlist(scores.changed, node)
 
 
-@subroutine
+@inline
 def _deliver(scores: Scores, posted: int) -> None:
-    """Adds the outbox to the residuals, with no branch for each link, as no predictor could guess them."""
-    outbox, residual, level, crossed = scores.outbox, scores.residual, scores.totals[0].level, 0
-    for index in range(posted):
-        prefetch(residual, outbox[index + _AHEAD].target)
-        target, before = outbox[index].target, residual[outbox[index].target]
-        residual[target] = after = before + outbox[index].amount
-        outbox[np.uint32(crossed)].target = target
-        crossed += (abs(after) > level) & (abs(before) <= level)
-    for index in range(crossed):
-        enlist(scores.queue, wide(outbox[index].target))
+    """Empties the outbox."""
+    for parcel in range(min(posted, _OUTBOX)):
+        _add_residual(scores, wide(scores.outbox[parcel].target), scores.outbox[parcel].amount)
 
 
 @inline
 def _spread(scores: Scores, graph: Graph, row: Record, amount: float, posted: int) -> int:
-    """Posts what `amount` more score gives a node's links. Returns how much now waits in the outbox."""
+    """Posts what `amount` more score gives a node's links. Returns how many parcels are posted by now."""
     weight, following = total_weight(graph, row), scores.totals[0].damping * amount
     if weight == 0:
         scores.totals[0].stuck += amount
         return posted
-    even_share = following / weight
+    even_share, weighted, start = following / weight, row.weighted, row.start
     for position in range(row.count):
-        parcel = scores.outbox[np.uint32(posted)]
-        parcel.target = graph.links[np.uint32(row.start + position)]
-        parcel.amount = following * (weight_at(graph, row, position) / weight) if row.weighted else even_share
+        parcel = scores.outbox[posted & (_OUTBOX - 1)]
+        if posted >= _OUTBOX:
+            _add_residual(scores, wide(parcel.target), parcel.amount)
+        parcel.target = graph.links[np.uint32(start + position)]
+        parcel.amount = following * (weight_at(graph, row, position) / weight) if weighted else even_share
+        prefetch(scores.residual, parcel.target)
         posted += 1
-        if posted == _OUTBOX:
-            _deliver(scores, posted)
-            posted = 0
     return posted
 
 
@@ -168,10 +161,11 @@ def _prefetch_row(graph: Graph, row: Record) -> None:
 
 
 @hot_kernel
-def drain(scores: Scores, graph: Graph, work: int, crowd: int) -> int:
+def drain(scores: Scores, graph: Graph, work: int, crowd: int, rest: float) -> int:
     """Pushes queued nodes for about `work` links, unless over `crowd` wait. Returns how many are left.
 
-    Nodes with many links wait until no other does, so that they push once what they gather.
+    A pushed node keeps the residual `rest`. Nodes with many links wait until no other does, so that
+    they push once what they gather.
     """
     queue, most_links = scores.queue, _MANY_LINKS
     while 0 < waiting(queue) <= crowd and work > 0:
@@ -189,7 +183,7 @@ def drain(scores: Scores, graph: Graph, work: int, crowd: int) -> int:
                 if links > most_links:
                     enlist(queue, node)
                 else:
-                    posted = _push(scores, graph, node, amount, posted)
+                    posted = _push(scores, graph, node, amount - rest, posted)
                     work -= links + 4
                     if work < 0:
                         break

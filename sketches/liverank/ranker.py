@@ -141,6 +141,7 @@ class Ranker(ReasonCalls, MethodCalls):
         try:
             with self._state as state, time_limit(math.inf if seconds is None else seconds):
                 state.settle(tolerance)
+                state.current_walks()
         except TimeoutError:
             return False
         return True
@@ -151,8 +152,8 @@ class Ranker(ReasonCalls, MethodCalls):
         k = whole_number("k", k)
         with self._state as state:
             bound = state.settle(_checked(tolerance))
-            nodes, raw = state.heavy.top(state.parts.scores, state.span, k)
-            return Ranking(state.names.ids(nodes), (raw / state.pagerank.mass()).tolist(), bound)
+            nodes, scores = state.heavy.top(state.parts.scores, state.span, k)
+            return Ranking(state.names.ids(nodes), scores.tolist(), bound)
 
     def pagerank(self, nodes: Any = None, tolerance: float = 0.01, method: str = "push") -> Ranking:
         """The given nodes, or all. `method="walks"` counts stored walks' visits, with an absolute bound."""
@@ -257,12 +258,19 @@ class Ranker(ReasonCalls, MethodCalls):
 
     def stats(self) -> Stats:
         with self._state as state:
-            events, late, wipes = (int(state.parts.stream[name][0]) for name in ("events", "late", "wipes"))
-            clock = state.clock if math.isfinite(state.clock) else None
-            return Stats(len(self), state.graph.edges(), events, late, wipes, clock, state.memory())
+            stream, clock = state.stream, state.clock if math.isfinite(state.clock) else None
+            return Stats(
+                len(self),
+                state.graph.edges(),
+                stream.events,
+                stream.late,
+                stream.wipes,
+                clock,
+                state.memory(),
+            )
 
     def __len__(self) -> int:
-        return int(self._state.names.counts.item()[0])
+        return int(self._state.counts.live)
 
     def __bool__(self) -> bool:
         return True

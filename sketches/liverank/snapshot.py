@@ -13,6 +13,7 @@ import numpy as np
 
 from liverank.compiled import Array, read_only
 from liverank.durable import replacing
+from liverank.edits import Parts
 from liverank.history import Past
 from liverank.ids import ids_from_joined
 from liverank.names import GIVEN_AS_TEXT, restore_names
@@ -87,8 +88,8 @@ def capture(state: State) -> Snapshot:
         }
 
     links, nodes = side_by_side([lambda: pack(state.graph, span)._asdict(), copy_nodes])
-    numbers = {name: state.parts.stream[name].item() for name in _STREAM}
-    numbers |= {name: scores.totals[name].item() for name in _TOTALS}
+    numbers = {name: getattr(state.stream, name) for name in _STREAM}
+    numbers |= {name: getattr(state.pagerank.totals, name) for name in _TOTALS}
     numbers["error_bound"] = state.pagerank.error_bound
     numbers["kept"] = [[past.time, past.error_bound] for past in state.kept]
     sketches = {f"sketch{index}": past.sketch for index, past in enumerate(state.kept)}
@@ -105,11 +106,10 @@ def restore(snapshot: Snapshot) -> State:
         or (packed.targets.view(np.uint32) >= span).any()
     ):
         raise DamagedSnapshot("The snapshot's links do not fit its nodes.")
-    state = State(snapshot.settings, max(64, 1 << (span + 2).bit_length()))
+    parts = Parts.empty(max(64, 1 << (span + 2).bit_length()), snapshot.settings)
     ids = ids_from_joined(arrays["names"].tobytes(), read_only(kinds == GIVEN_AS_TEXT, np.bool_))
-    state.parts = state.parts._replace(
-        names=restore_names(state.names, ids), graph=unpack(state.graph, packed)
-    )
+    parts = parts._replace(names=restore_names(parts.names, ids), graph=unpack(parts.graph, packed))
+    state = State(snapshot.settings, parts)
     if snapshot.settings.window:
         state.relist_expiries()
 

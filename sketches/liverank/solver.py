@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from liverank.compiled import Array
+from liverank.compiled import Array, fields_of
 from liverank.deadline import check_deadline
 from liverank.graph import Graph
 from liverank.push import Scores, drain, reach_the_rest, rescale, survey, sweep
@@ -16,18 +16,17 @@ class Solver:
     """A time limit may interrupt it anywhere; the next call carries on."""
 
     def __init__(self, scores: Scores) -> None:
-        self.scores = scores
+        self.scores, self.totals = scores, fields_of(scores.totals)
         self._sweep_from = 0
 
-    def push_until(self, graph: Graph, span: int, threshold: float) -> None:
-        scores, (_, level, _, _, _) = self.scores, self.scores.totals.item()
+    def push_until(self, graph: Graph, span: int, threshold: float, rest: float = 0.0) -> None:
+        """`rest`, which must be within the threshold, is the residual that pushes leave."""
         # With this many nodes waiting, visiting all in order beats keeping a queue.
         crowd = span // 8 + 64
-        if threshold < level:
+        if threshold < self.totals.level:
             self._requeue(span, threshold)
-        elif threshold > level:
-            scores.totals["level"] = threshold
-        while waiting := drain(scores, graph, _SLICE, crowd):
+        self.totals.level = threshold
+        while waiting := drain(self.scores, graph, _SLICE, crowd, rest):
             check_deadline()
             if waiting > crowd:
                 self._sweep_while_crowded(graph, span, threshold, crowd // 2)
@@ -35,25 +34,25 @@ class Solver:
 
     def _requeue(self, span: int, threshold: float) -> None:
         self.scores.queue.refill(np.abs(self.scores.residual[:span]) > threshold)
-        self.scores.totals[0]["level"] = threshold
+        self.totals.level = threshold
 
     def _sweep_while_crowded(self, graph: Graph, span: int, threshold: float, crowd: int) -> None:
         scores = self.scores
-        scores.totals[0]["level"] = math.inf
+        self.totals.level = math.inf
         restarts, gross_at_rescale = float(scores.restart[:span].sum()), math.inf
         while True:
             self._sweep_from = sweep(scores, graph, self._sweep_from, span, threshold, _SLICE)
             if self._sweep_from == span:
                 self._sweep_from = 0
                 net, gross, beyond = survey(scores, span, threshold)
-                if beyond <= crowd:
-                    return
                 # Residuals of one sign shrink only as fast as the damping lets them. Scaling the
                 # scores so that they sum to 0 lets them cancel instead, as in power iteration.
                 # Each rescale must follow real progress, so that this always converges.
-                if 0.3 * gross < abs(net) < restarts and gross < 0.8 * gross_at_rescale:
+                if 0.03 * gross < abs(net) < restarts and gross < 0.8 * gross_at_rescale:
                     rescale(scores, span, net / (restarts - net))
                     gross_at_rescale = gross
+                if beyond <= crowd:
+                    return
             check_deadline()
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from liverank import ingest
 from liverank.checks import UnknownNode
-from liverank.compiled import Array, resized
+from liverank.compiled import Array, fields_of, resized
 from liverank.edits import Parts, list_expiries
 from liverank.events import NO_TIME, Events, Op
 from liverank.graph import Graph
@@ -41,11 +41,12 @@ _BYTES_BY_NODE = 112  # name, rows, scores, sketch units and worklists
 class State:
     """Use it in a `with` block, which holds its lock."""
 
-    def __init__(self, settings: Settings, capacity: int = 64) -> None:
+    def __init__(self, settings: Settings, parts: Parts | None = None) -> None:
         self.settings = settings
-        self.parts = Parts.empty(capacity, settings)
-        self.pagerank = PageRank(self.parts.scores)
-        self.heavy = HeavyHitters(capacity)
+        self.parts = parts = parts or Parts.empty(64, settings)
+        self.stream, self.counts = fields_of(parts.stream), fields_of(parts.names.counts)
+        self.pagerank = PageRank(parts.scores)
+        self.heavy = HeavyHitters(len(parts.graph.out))
         self.walks = Walks(settings.damping, settings.seed)
         self.walks_are_current = False
         self.kept: list[Past] = []
@@ -70,11 +71,11 @@ class State:
     @property
     def span(self) -> int:
         """Node numbers are below this. Some may be free, and those have no links."""
-        return self.parts.names.span()
+        return int(self.counts.span)
 
     @property
     def clock(self) -> float:
-        return float(self.parts.stream.item()[0])
+        return float(self.stream.clock)
 
     def most_seconds_ahead(self) -> float:
         """How far past the wall clock an event's time may be."""
@@ -85,9 +86,9 @@ class State:
     def apply(self, events: Events) -> None:
         size, start = events.sources.size(), 0
         self._check_limits(events, size)
-        stream = self.parts.stream[0]
-        timed, wipes = stream["timed"], stream["wipes"]
-        covered = self.clock - self.kept[0].time if self.kept and timed else 0.0
+        stream = self.stream
+        timed, wipes = stream.timed, stream.wipes
+        covered = stream.clock - self.kept[0].time if timed and self.kept else 0.0
         for stop in (*widening_cuts(events.times, covered), size):
             if start < stop:
                 self._keep_past_if_due(events, start, stop)
@@ -96,9 +97,9 @@ class State:
                 start, shortage = apply_events(self.parts, events, start, stop)
                 if shortage:
                     self._make_room(shortage)
-        if not timed and stream["timed"]:  # the clock may have jumped back from times of arrival
+        if not timed and stream.timed:  # the clock may have jumped back from times of arrival
             self.kept = [past for past in self.kept if past.time <= self.clock]
-        if stream["wipes"] > wipes:
+        if stream.wipes > wipes:
             logging.getLogger("liverank").warning(
                 "One event moved the clock by more than the window, and expired every other link. "
                 "The clock is now at Unix time %.15g; check the events' times.",
@@ -106,11 +107,13 @@ class State:
             )
 
     def settle(self, tolerance: float) -> float:
-        """Brings walks, scores and sketch up to date. Returns the scores' error bound."""
+        """Brings scores and sketch up to date, and returns their error bound.
+
+        Walks are repaired alongside, unless there is so little to do that their next reader may as well.
+        """
         if self.pagerank.error_bound > tolerance and self.parts.changes.nodes.size() > _WORTH_A_THREAD:
             side_by_side([lambda: self._settle_scores(tolerance), self.current_walks])
         else:
-            self.current_walks()
             self._settle_scores(tolerance)
         return self.pagerank.error_bound
 
@@ -151,9 +154,9 @@ class State:
                 copies[id(part)] = resized(part, len(part), used_cells(part) if id(part) in pools else None)
             return copies[id(part)]
 
-        state = State(self.settings)
-        state.parts, state.heavy.tally, state.kept = copied(self.parts), copied(self.heavy.tally), self.kept
-        state.pagerank.scores, state.pagerank.error_bound = state.parts.scores, self.pagerank.error_bound
+        state = State(self.settings, copied(self.parts))
+        state.heavy.tally, state.kept = copied(self.heavy.tally), self.kept
+        state.pagerank.error_bound = self.pagerank.error_bound
         return state
 
     def memory(self) -> int:
@@ -173,32 +176,32 @@ class State:
 
     def _settle_scores(self, tolerance: float) -> None:
         if self.pagerank.error_bound > tolerance:
-            live, span = self.names.counts.item()
-            self.pagerank.settle(self.graph, span, live, tolerance)
-            self.heavy.follow(self.parts.scores, self.names.by_node)
+            parts = self.parts
+            self.pagerank.settle(parts.graph, self.counts.span, self.counts.live, tolerance)
+            self.heavy.follow(parts.scores, parts.names.by_node)
 
     def _check_limits(self, events: Events, size: int) -> None:
         """Refuses a batch that may not fit before any of it is applied."""
-        nodes, edges, most_nodes = self.names.counts.item()[0], self.graph.edges(), self.walks.most_nodes
+        nodes, edges, most_nodes = self.counts.live, self.graph.edges(), self.walks.most_nodes
         if edges + size <= MAX_EDGES and nodes + 2 * size <= most_nodes:
             return
         adding = np.broadcast_to(np.isin(events.ops, (Op.ADD, Op.ADD_NODE)), size)
         if edges + adding.sum() > MAX_EDGES:
             raise ValueError(f"This batch could take the graph past its limit of {MAX_EDGES:,} links.")
         ends = (events.sources, events.targets)
-        unknown = [ids.keys()[adding & (self.names.find(ids) < 0)] for ids in ends]
-        if nodes + len(np.unique(np.concatenate(unknown))) > most_nodes:
+        unknown = np.concatenate([ids.keys()[adding & (self.names.find(ids) < 0)] for ids in ends])
+        unknown.sort()  # many times quicker than np.unique
+        if nodes + min(len(unknown), 1) + np.count_nonzero(unknown[1:] != unknown[:-1]) > most_nodes:
             raise ValueError(
                 f"This batch would take the graph past {most_nodes:,} nodes, its limit at this damping."
             )
 
     def _keep_past_if_due(self, events: Events, start: int, stop: int) -> None:
         """Keeps the present sketch if these events are about to move the clock on."""
-        stream = self.parts.stream[0]
-        timed, applied = stream["timed"], stream["events"]
+        timed, applied = self.stream.timed, self.stream.events
         column = events.arrivals if events.times is NO_TIME and not timed else events.times
-        newest = np.fmax.reduce(column[start:stop]) if len(column) > 1 else column[0]
-        if not (newest >= (self.kept[-1].time if self.kept else -math.inf) + 1 and newest > stream["clock"]):
+        newest = np.fmax.reduce(column[start:stop]) if len(column) > 1 else column.item()
+        if not (newest >= (self.kept[-1].time if self.kept else -math.inf) + 1 and newest > self.clock):
             return
         edges, (events_then, wall_then) = self.graph.edges(), self._last_kept
         busy = 16 * (applied - events_then) >= min(edges, 4096)

@@ -1,9 +1,10 @@
 """Runs kernels side by side. No thread outlives its call, so a process may fork between calls."""
 
+import _thread
 import contextvars
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -27,11 +28,28 @@ def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         finally:
             waiting.clear()  # after an error, no further job starts
 
-    with ThreadPoolExecutor() as pool:
-        helpers = [
-            pool.submit(contextvars.copy_context().run, work) for _ in range(min(cores(), len(jobs)) - 1)
-        ]
+    helpers: list[Future[None]] = []
+    try:
+        for _ in range(min(cores(), len(jobs)) - 1):
+            helpers.append(_start(work))
         work()
-        for helper in helpers:
-            helper.result()
+    finally:
+        wait(helpers)
+    for helper in helpers:
+        helper.result()
     return [results[index] for index in range(len(jobs))]
+
+
+def _start(work: Callable[[], None]) -> Future[None]:
+    """Unlike `Thread.start`, does not wait for the other core to wake, which can take half a millisecond."""
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            work()
+            outcome.set_result(None)
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    _thread.start_new_thread(contextvars.copy_context().run, (run,))
+    return outcome

@@ -35,7 +35,7 @@ class _Crawler:
         self.probes = 0
         self._state = state
         # Guessing numbers takes too many tries once most nodes have been removed.
-        self._listed = state.names.live_nodes() if 4 * state.names.counts.item()[0] < state.span else None
+        self._listed = state.names.live_nodes() if 4 * state.counts.live < state.span else None
 
     def jump(self, count: int) -> Array:
         self.probes += count
@@ -59,7 +59,7 @@ class _Crawler:
 
 
 def significant(state: State, threshold: float, factor: float) -> Ranking:
-    live, damping = state.names.counts.item()[0], state.settings.damping
+    live, damping = state.counts.live, state.settings.damping
     if not live:
         return Ranking([], [], 0.0, probes=0)
     least_score = (1 - damping) / live
