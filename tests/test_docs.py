@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 
 import pytest
 
-from liverank_stream.cli import main
+from liverank_stream.cli import run
 from tests.manual import Reader, blocks, fenced
 from tests.service.harness import ROOT, Service, links, scores
 
@@ -59,7 +59,7 @@ def test_make_and_pip_know_what_the_docs_ask_of_them():
     assert "bin/liverank demo" in plans["demo"]
     assert "-m pytest" in plans["test"]
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert resolve_name(project["scripts"]["liverank"]) is main
+    assert resolve_name(project["scripts"]["liverank"]) is run
     assert set(re.findall(r"pip install '\.\[(\w+)\]'", text)) <= set(project["optional-dependencies"])
 
 

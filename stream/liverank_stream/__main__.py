@@ -1,5 +1,3 @@
-import sys
+from liverank_stream.cli import run
 
-from liverank_stream.cli import main
-
-sys.exit(main())
+run()

@@ -1,10 +1,11 @@
 """The `liverank` command. numba, Arrow and aiohttp are imported only by the commands that use them."""
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -40,6 +41,22 @@ def _root(
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed. That takes half a second, and nothing here needs it."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def run() -> NoReturn:
+    """`main` as a process of its own, which starts and stops more quickly."""
+    sys.meta_path.insert(0, _WithoutPandas())
+    status = main()
+    gc.freeze()  # or Python would look through all of numba for garbage on its way out
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
