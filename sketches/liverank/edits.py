@@ -17,10 +17,7 @@ from liverank.graph import (
     weight_at,
 )
 from liverank.heap import heap_pop, heap_push, new_heap
-from liverank.names import (
-    Names,
-    forget_name,
-)
+from liverank.names import Names, forget_name
 from liverank.push import Scores, before_weight_change, drop_score
 from liverank.repair import Changes, note_change
 from liverank.settings import Settings
@@ -49,7 +46,7 @@ class Parts(NamedTuple):
             Changes.empty(capacity),
             new_heap(64),
             stream,
-            records(2 * BLOCK, key=np.int64, hashed=np.bool_, guess=np.int32),
+            records(2 * BLOCK, key=np.int64, place=np.int64, guess=np.int32, hashed=np.bool_),
         )
 
 

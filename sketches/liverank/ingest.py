@@ -18,9 +18,7 @@ from liverank.edits import (
     remove_node,
 )
 from liverank.events import Events, Op
-from liverank.graph import (
-    cells_for_one_link,
-)
+from liverank.graph import cells_for_one_link
 from liverank.ids import Ids, entry, key_at
 from liverank.names import (
     LONGEST_NAME_CELLS,
@@ -49,7 +47,7 @@ def _advance_clock(parts: Parts, time: float, arrival: float) -> float:
 
 
 @subroutine
-def _node_of(parts: Parts, ids: Ids, index: int, end: int, create: bool) -> int:
+def _find_or_create(parts: Parts, ids: Ids, index: int, end: int, create: bool) -> int:
     names, key, hashed = parts.names, parts.ends[end].key, parts.ends[end].hashed
     place = place_of_id(names, ids, index, key, hashed)
     node = names.table[place].node_after - 1
@@ -58,6 +56,16 @@ def _node_of(parts: Parts, ids: Ids, index: int, end: int, create: bool) -> int:
         name_node(names, node, place, ids, index, key, hashed)
         start_score(parts.scores, node)
     return int(node)
+
+
+@inline
+def _node_of(parts: Parts, ids: Ids, index: int, end: int, create: bool) -> int:
+    """An integer id is usually still at the place where looking ahead found it."""
+    ahead = parts.ends[end]
+    found = parts.names.table[ahead.place]
+    if found.node_after and found.key == ahead.key and not (found.text or ahead.hashed):
+        return wide(found.node_after) - 1
+    return _find_or_create(parts, ids, index, end, create)
 
 
 @inline
@@ -91,9 +99,11 @@ def _look_ahead(parts: Parts, events: Events, first: int, count: int) -> None:
         ends[end].key, ends[end].hashed = key_at(
             events.targets if end & 1 else events.sources, first + end // 2
         )
-        prefetch(table, home(table, ends[end].key))
+        ends[end].place = home(table, ends[end].key)
+        prefetch(table, ends[end].place)
     for end in range(2 * count):
-        found = table[place_of_key(table, ends[end].key, home(table, ends[end].key))]
+        ends[end].place = place_of_key(table, ends[end].key, ends[end].place)
+        found = table[ends[end].place]
         ends[end].guess = max(found.node_after - 1, 0)
         prefetch(parts.names.text, found.text)
         if end & 1:
