@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from liverank.choice import choose_link
-from liverank.compiled import Array, brief_kernel, hot_kernel, inline, prefetch, wide
-from liverank.frontier import Frontier, push_seeds
+from liverank.compiled import Array, hot_kernel, inline, prefetch, wide
+from liverank.frontier import Frontier, cleared, push_seeds
 from liverank.graph import Graph
 from liverank.hashing import mix, uniform
 from liverank.segments import COPY_BLOCK, LONGEST_WALK, SEGMENTS, Segments, segment_start
 from liverank.state import State
 from liverank.visitors import EMPTY
+
+_WALKS_AT_FIRST = 100_000  # that get room; a sample that takes more starts again with enough
 
 
 class Visits(NamedTuple):
@@ -35,36 +37,78 @@ class Forward(NamedTuple):
     complete: bool  # the entries are all that the seeds reach
 
 
+class _Scratch(NamedTuple):
+    frontier: Frontier
+    queue: Array
+    cells: Array
+    pushed: Array
+    visits: Visits
+
+    @staticmethod
+    def empty(entries: int, visits: int) -> "_Scratch":
+        walks, ring, visits = SEGMENTS * (entries + 2), 2 << entries.bit_length(), visits + LONGEST_WALK
+        return _Scratch(
+            Frontier.empty(entries),
+            np.empty(ring, np.int32),
+            np.empty(ring, np.int32),
+            np.empty(entries + 2),
+            Visits(
+                np.empty(walks, np.int64),
+                np.empty(walks),
+                np.empty(visits, np.int32),
+                np.empty(visits, np.int32),
+            ),
+        )
+
+
 def sample_forward(state: State, seeds: Array, weights: Array, damping: float, samples: int) -> Forward:
     """Takes fresh walks if the stored ones have another damping."""
-    graph, segments, stored = state.graph, state.walks.segments, damping == state.settings.damping
-    capacity, masses = 2 * samples + len(seeds), weights * (samples / weights.sum())
-    frontier, (queue, cells) = Frontier.empty(capacity), np.empty((2, 2 << capacity.bit_length()), np.int32)
-    end, unit, complete = push_seeds(frontier, queue, cells, graph, seeds, masses, damping, segments.salt)
-
-    entries, pushed = frontier.entries[1:end], np.empty(end - 1)
-    chosen, masses = np.empty(SEGMENTS * end, np.int64), np.empty(SEGMENTS * end)
-    walks, pushed_total, held, heaviest = _choose_walks(entries, unit, segments.salt, chosen, masses, pushed)
-    count, room = -1, int((walks + 16) / (1 - damping))
+    stored, room, walks, count = damping == state.settings.damping, 0, min(samples, _WALKS_AT_FIRST), -1
     while count < 0:
-        room *= 2
-        visits = Visits(chosen[:walks], masses[:walks], *np.empty((2, room + LONGEST_WALK), np.int32))
-        count, walked, variance, died, died_squares = _take_walks(
-            visits, graph, segments, stored, damping, room
+        room = 2 * max(room, int((walks + 16) / (1 - damping)))
+        scratch = _Scratch.empty(2 * samples + len(seeds), room)
+        end, walks, count, total, variance, heaviest, complete = _sample(
+            scratch, state.graph, state.walks.segments, seeds, weights, samples, damping, stored
         )
+    segments, masses, nodes, walk_of_visit = scratch.visits
+    visits = Visits(segments[:walks], masses[:walks], nodes[:count], walk_of_visit[:count])
+    entries, pushed = scratch.frontier.entries[1:end], scratch.pushed[: end - 1]
+    return Forward(entries, pushed, visits, total, variance, heaviest, complete)
+
+
+@hot_kernel
+def _sample(
+    scratch: _Scratch,
+    graph: Graph,
+    segments: Segments,
+    seeds: Array,
+    weights: Array,
+    samples: int,
+    damping: float,
+    stored: bool,
+) -> tuple[int, int, int, float, float, float, bool]:
+    """Returns the end of the entries; the numbers of walks and of visits (-1 if out of room); and the
+    last four fields of `Forward`. It is one kernel, as a service waits for the GIL after each."""
+    frontier, visits = cleared(scratch.frontier, 2 * samples + len(seeds)), scratch.visits
+    end, unit, complete = push_seeds(
+        frontier, scratch.queue, scratch.cells, graph, seeds, weights, samples, damping, segments.salt
+    )
+    walks, pushed, held, heaviest = _choose_walks(
+        frontier.entries[1:end], unit, segments.salt, visits, scratch.pushed
+    )
+    count, walked, variance, died, died_squares = _take_walks(visits, walks, graph, segments, stored, damping)
     if walked and died < 0.25 * damping * held:
         # All mass stops or dies in the end. While few walks die, that gives their total with less noise.
         expected, variance = (damping * held - died) / (1 - damping), died_squares / (1 - damping) ** 2
-        masses[:walks] *= expected / walked
+        for walk in range(walks):
+            visits.masses[walk] *= expected / walked
         walked = expected
-    visits = Visits(visits.segments, visits.masses, visits.nodes[:count], visits.walks[:count])
-    heaviest = max(heaviest, unit * (held > 0))
-    return Forward(entries, pushed, visits, pushed_total + walked, variance, heaviest, complete)
+    return end, walks, count, pushed + walked, variance, max(heaviest, unit * (held > 0)), complete
 
 
-@brief_kernel
+@inline
 def _choose_walks(
-    entries: Array, unit: float, salt: int, chosen: Array, masses: Array, scores: Array
+    entries: Array, unit: float, salt: int, visits: Visits, scores: Array
 ) -> tuple[int, float, float, float]:
     """Rounds what nodes hold to whole walks.
 
@@ -82,7 +126,8 @@ def _choose_walks(
         count = ((key >> 9) * 2.0**-53 < units) + (units >= 1.5)
         mass = unit * (units < 1) + entry.held * ((units >= 1) - 0.5 * (units >= 1.5))
         for walk in range(SEGMENTS):
-            chosen[walks + walk], masses[walks + walk] = SEGMENTS * entry.node + (key + walk) % SEGMENTS, mass
+            visits.segments[walks + walk] = SEGMENTS * entry.node + (key + walk) % SEGMENTS
+            visits.masses[walks + walk] = mass
         walks += count
         heaviest = max(heaviest, mass * (count > 0))
     return walks, all_scores, all_held, heaviest
@@ -115,15 +160,15 @@ def _walk_afresh(
     return count, False
 
 
-@hot_kernel
+@inline
 def _take_walks(
-    visits: Visits, graph: Graph, segments: Segments, stored: bool, damping: float, room: int
+    visits: Visits, walks: int, graph: Graph, segments: Segments, stored: bool, damping: float
 ) -> tuple[int, float, float, float, float]:
-    """Returns the number of visits (-1 if over `room`); the sum, and the sum of squares, of each
+    """Returns the number of visits (-1 if out of room); the sum, and the sum of squares, of each
     walk's visits in mass; and the same two of the walks that died."""
-    count, last = 0, len(visits.segments) - 1
+    count, last, room = 0, walks - 1, len(visits.nodes) - LONGEST_WALK
     walked = walked_squares = died = died_squares = 0.0
-    for walk in range(last + 1):
+    for walk in range(walks):
         first, segment, mass = count, visits.segments[walk], visits.masses[walk]
         if stored:
             later = segment_start(segments, visits.segments[min(walk + 16, last)])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liverank.choice import link_at_share
-from liverank.compiled import Array, hot_kernel, inline, prefetch, wide
+from liverank.compiled import Array, floor_log2, inline, prefetch, subroutine, wide
 from liverank.graph import Graph, total_weight, weight_at
 from liverank.hashing import mix, uniform
 from liverank.segments import SEGMENTS
@@ -31,10 +31,17 @@ class Frontier(NamedTuple):
 
     @staticmethod
     def empty(capacity: int) -> "Frontier":
-        return Frontier(
-            np.empty(capacity + 2, _ENTRY),
-            np.zeros(1 << (capacity + capacity // 4 + 2).bit_length(), np.int32),
-        )
+        """To be `cleared` before use."""
+        return Frontier(np.empty(capacity + 2, _ENTRY), np.empty(3 * capacity + 4, np.int32))
+
+
+@inline
+def cleared(frontier: Frontier, capacity: int) -> Frontier:
+    """Cut down to this capacity, so that it stays in the cache."""
+    places = frontier.places[: 2 << floor_log2(capacity + capacity // 4 + 2)]
+    for place in range(len(places)):
+        places[place] = 0
+    return Frontier(frontier.entries, places)
 
 
 @inline
@@ -57,14 +64,15 @@ def entry_for(frontier: Frontier, node: int, end: int) -> int:
     return found
 
 
-@hot_kernel
+@subroutine
 def push_seeds(
     frontier: Frontier,
     queue: Array,
     cells: Array,
     graph: Graph,
     seeds: Array,
-    masses: Array,
+    weights: Array,
+    samples: int,
     damping: float,
     salt: int,
 ) -> tuple[int, float, bool]:
@@ -72,10 +80,12 @@ def push_seeds(
 
     `queue` and `cells` are scratch. Their length is a power of two, above the number of entries.
     """
-    entries, mask, end, samples = frontier.entries, len(queue) - 1, 1, 0.0
+    entries, mask, end, all_weight = frontier.entries, len(queue) - 1, 1, 0.0
+    for weight in weights:
+        all_weight += weight
     for index in range(len(seeds)):
-        entries[entry_for(frontier, seeds[index], end)].held = masses[index]
-        end, samples = end + 1, samples + masses[index]
+        entries[entry_for(frontier, seeds[index], end)].held = weights[index] * (samples / all_weight)
+        end += 1
     unit, work, expanded = 1.0, 0, 0
     while True:
         head = tail = 0

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from liverank.compiled import Array, inline, prefetch, records, subroutine
+from liverank.compiled import Array, inline, prefetch, subroutine
+
+HEAP_ENTRY = np.dtype([("time", np.float64), ("item", np.int64)], align=True)
 
 
 def new_heap(capacity: int) -> Array:
-    return records(capacity, time=np.float64, item=np.int64)
+    return np.zeros(capacity, HEAP_ENTRY)
 
 
 @inline

@@ -84,7 +84,7 @@ def personalized(state: State, given_seeds: Any, options: Options) -> Ranking:
 
 def _seeds_and_weights(state: State, seeds: Any) -> tuple[Array, Array]:
     if is_id(seeds):
-        return state.find(seeds), np.ones(1)
+        return state.find(seeds), np.array([1.0])
     labels = getattr(seeds, "index", None)
     if hasattr(labels, "equals") and seeds.dtype.kind in "iuf" and list(labels) != list(range(len(seeds))):  # type: ignore[arg-type]
         raise ValueError("This Series could hold nodes or weights. Pass its .tolist() or its .to_dict().")
@@ -137,7 +137,7 @@ def _sampled(
     while True:
         check_deadline()
         forward = sample_forward(state, seeds, weights, damping, samples)
-        top = top_of(forward, damping, k, allowed)
+        top = top_of(forward, state.span, damping, k, allowed)
         if len(top.nodes) < k and not forward.complete:
             samples = needed = 8 * samples
         elif top.misplaced > 2 * misplaced and not stable:

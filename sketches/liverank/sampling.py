@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liverank.compiled import Array, brief_kernel, hot_kernel, wide
+from liverank.compiled import Array, brief_kernel, hot_kernel, inline, wide
 from liverank.forward import Forward, Visits
-from liverank.frontier import Frontier, entry_for, spread_out
+from liverank.frontier import Frontier, cleared, entry_for, spread_out
+from liverank.heap import HEAP_ENTRY, heap_pop, heap_push
 from liverank.ranking import best
 
 Filter = Callable[[Array], Array]  # nodes -> which of them may be listed
@@ -22,18 +23,16 @@ class Top(NamedTuple):
     misplaced: float  # roughly the share of the nodes that are listed by chance
 
 
-def top_of(forward: Forward, damping: float, k: int, allowed: Filter | None) -> Top:
+def top_of(forward: Forward, span: int, damping: float, k: int, allowed: Filter | None) -> Top:
     """Uses up the sample."""
     entries, pushed, visits, total = forward.entries, forward.pushed, forward.visits, forward.total
-    # Walks only add to scores, so the k-th best of the push is a floor under the k-th best of all.
     if allowed:
         pushed = pushed[allowed(entries["node"])]
-    floor = float(np.partition(pushed, -k)[-k]) if len(pushed) >= k else 0.0
-    sieve = np.zeros(1 << (len(visits.nodes) + len(entries)).bit_length(), np.float32)
-    passed_entries, passed_visits = _sift(entries, visits, sieve, 0.999 * floor - 1e-30)
-    finalists = Frontier.empty(passed_entries + passed_visits)
+    size = len(entries) + len(visits.nodes)
+    finalists, sieve = Frontier.empty(min(size, span)), np.empty(1 << size.bit_length(), np.float32)
+    leaders = np.empty(k + 1, HEAP_ENTRY)
     entries = finalists.entries[
-        1 : _count_exactly(finalists, entries[:passed_entries], visits, passed_visits, damping)
+        1 : _find_finalists(finalists, entries, pushed, visits, sieve, leaders, damping)
     ]
     nodes, scores, variances = entries["node"], entries["score"], entries["variance"]
     if allowed:
@@ -62,9 +61,41 @@ def _uncertainty(scores: Array, variances: Array) -> tuple[float, float]:
 
 
 @hot_kernel
+def _find_finalists(
+    finalists: Frontier,
+    entries: Array,
+    pushed: Array,
+    visits: Visits,
+    sieve: Array,
+    leaders: Array,
+    damping: float,
+) -> int:
+    """Counts exactly every node that may be among the best len(leaders) - 1. Returns the finalists' end."""
+    # Walks only add to scores, so the k-th best of the push is a floor under the k-th best of all.
+    floor = 0.999 * _kth_best(pushed, leaders) - 1e-30
+    passed_entries, passed_visits = _sift(entries, visits, sieve, floor)
+    finalists = cleared(finalists, min(passed_entries + passed_visits, len(finalists.entries) - 2))
+    return _count_exactly(finalists, entries[:passed_entries], visits, passed_visits, damping)
+
+
+@inline
+def _kth_best(scores: Array, heap: Array) -> float:
+    """The heap has room for k. Returns 0 if there are fewer scores."""
+    heap[0].item, k = 0, len(heap) - 1
+    for score in scores:
+        if heap[0].item == k and score > heap[1].time:
+            heap_pop(heap)
+        if heap[0].item < k:
+            heap_push(heap, score, wide(0))
+    return float(heap[1].time) if heap[0].item == k else 0.0
+
+
+@inline
 def _sift(entries: Array, visits: Visits, sieve: Array, floor: float) -> tuple[int, int]:
     """Counts everything in one Count-Min row, and moves to the front what may reach the floor."""
     mask, nodes, walks = len(sieve) - 1, visits.nodes, visits.walks
+    for place in range(len(sieve)):
+        sieve[place] = 0
     for index in range(len(entries)):
         sieve[spread_out(wide(entries[index].node), mask)] += entries[index].score
     for index in range(len(nodes)):
@@ -81,7 +112,7 @@ def _sift(entries: Array, visits: Visits, sieve: Array, floor: float) -> tuple[i
     return passed_entries, passed_visits
 
 
-@brief_kernel
+@inline
 def _count_exactly(finalists: Frontier, entries: Array, visits: Visits, count: int, damping: float) -> int:
     end = 1
     for index in range(len(entries)):
