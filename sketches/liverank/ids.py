@@ -35,6 +35,11 @@ class Ids(NamedTuple):
     def size(self) -> int:
         return len(self.integers) or max(len(self.offsets) - 1, 0)
 
+    def most_distinct(self) -> int:
+        if not len(self.integers):
+            return self.size()
+        return min(self.size(), int(self.integers.max()) - int(self.integers.min()) + 1)
+
     def keys(self) -> Array:
         keys = np.empty(self.size(), np.int64)
         _fill_keys(self, keys)

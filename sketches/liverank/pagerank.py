@@ -13,7 +13,7 @@ from liverank.solver import Solver
 
 _UNAVOIDABLE_ROUNDING = 2e-13
 # Shares of the tolerance to try as threshold. They are few, because lowering it takes a scan.
-_THRESHOLD_SHARES = (0.93, 0.86, 0.78, 0.7, 0.6, 0.5, 0.45)
+_THRESHOLD_SHARES = [0.93**step for step in range(1, 12)]
 _FEW_CHANGES = 256
 _FEEDBACK, _MOST_REST = 20, 0.6
 
@@ -22,6 +22,7 @@ class PageRank(Solver):
     def __init__(self, scores: Scores) -> None:
         super().__init__(scores)
         self.error_bound = 0.0  # writes set it to infinity
+        self._last_bound = 0.0
 
     def settle(self, graph: Graph, span: int, nodes: int, tolerance: float) -> None:
         self.error_bound, few_changes = math.inf, self.scores.queue.size() < _FEW_CHANGES
@@ -31,13 +32,12 @@ class PageRank(Solver):
             self.push_until(graph, span, threshold, 0.0 if few_changes else self._rest(threshold, nodes))
             if (bound := self._bound(threshold, nodes)) <= tolerance:
                 break
-        self.error_bound = bound
+        self.error_bound = self._last_bound = bound
 
     def _thresholds(self, nodes: int, tolerance: float, few_changes: bool) -> Iterator[float]:
         """Thresholds that may meet the tolerance, the cheapest first."""
-        level = self.totals.level
-        if few_changes and tolerance / 2 < level < tolerance:
-            yield level
+        if few_changes and 0.88 * tolerance < self._last_bound <= tolerance and self.totals.level < tolerance:
+            yield self.totals.level
         for share in _THRESHOLD_SHARES:
             if self._bound(share * tolerance, nodes) <= tolerance:
                 yield share * tolerance

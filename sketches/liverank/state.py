@@ -183,15 +183,17 @@ class State:
     def _check_limits(self, events: Events, size: int) -> None:
         """Refuses a batch that may not fit before any of it is applied."""
         nodes, edges, most_nodes = self.counts.live, self.graph.edges(), self.walks.most_nodes
-        if edges + size <= MAX_EDGES and nodes + 2 * size <= most_nodes:
+        ends, room = (events.sources, events.targets), most_nodes - nodes
+        if edges + size <= MAX_EDGES and (
+            2 * size <= room or sum(ids.most_distinct() for ids in ends) <= room
+        ):
             return
         adding = np.broadcast_to(np.isin(events.ops, (Op.ADD, Op.ADD_NODE)), size)
         if edges + adding.sum() > MAX_EDGES:
             raise ValueError(f"This batch could take the graph past its limit of {MAX_EDGES:,} links.")
-        ends = (events.sources, events.targets)
         unknown = np.concatenate([ids.keys()[adding & (self.names.find(ids) < 0)] for ids in ends])
         unknown.sort()  # many times quicker than np.unique
-        if nodes + min(len(unknown), 1) + np.count_nonzero(unknown[1:] != unknown[:-1]) > most_nodes:
+        if min(len(unknown), 1) + np.count_nonzero(unknown[1:] != unknown[:-1]) > room:
             raise ValueError(
                 f"This batch would take the graph past {most_nodes:,} nodes, its limit at this damping."
             )
