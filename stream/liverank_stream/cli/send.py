@@ -1,6 +1,5 @@
 """liverank send"""
 
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -50,7 +49,7 @@ def send(path: File, *, as_json: AsJson = False, file: Values, connection: Value
             for chunk in source:
                 source.report(chunk.problems, note)
                 for links in chunk.batches(BATCH_EVENTS):
-                    receipt = client.send(list(_events(links)))
+                    receipt = client.send(_events(links))
                     accepted += receipt["accepted"]
                     position |= receipt["position"]
                     # The rest of the batch stands, so stopping here would undo nothing.
@@ -67,18 +66,23 @@ def send(path: File, *, as_json: AsJson = False, file: Values, connection: Value
         raise typer.Exit(1)
 
 
-def _events(links: "Links") -> Iterator[dict[str, Any]]:
-    count = len(links)
-    ops = [0] * count if links.ops is None else links.ops.tolist()
-    weights = [1] * count if links.weights is None else links.weights.tolist()
-    times = [math.nan] * count if links.times is None else links.times.tolist()
-    ends = (links.sources.to_pylist(), links.targets.to_pylist())
-    for op, source, target, weight, time in zip(ops, *ends, weights, times, strict=True):
-        event = {"node": source} if _OP_NAMES[op].endswith("_node") else {"source": source, "target": target}
-        if op:
-            event["op"] = _OP_NAMES[op]
-        if weight != 1:
-            event["weight"] = weight
-        if not math.isnan(time):
-            event["time"] = time
-        yield event
+def _events(links: "Links") -> list[dict[str, Any]]:
+    ends = zip(links.sources.to_pylist(), links.targets.to_pylist(), strict=True)
+    events: list[dict[str, Any]] = [{"source": source, "target": target} for source, target in ends]
+    if links.ops is not None:
+        for row, op in _where(links.ops, links.ops != 0):
+            name = _OP_NAMES[op]
+            events[row] = ({"node": events[row]["source"]} if name.endswith("_node") else events[row]) | {
+                "op": name
+            }
+    if links.weights is not None:
+        for row, weight in _where(links.weights, links.weights != 1):
+            events[row]["weight"] = weight
+    if links.times is not None:
+        for row, time in _where(links.times, links.times == links.times):  # all but NaN
+            events[row]["time"] = time
+    return events
+
+
+def _where(column: Any, chosen: Any) -> Iterator[tuple[int, Any]]:
+    return zip(chosen.nonzero()[0].tolist(), column[chosen].tolist(), strict=True)
