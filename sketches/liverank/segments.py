@@ -12,7 +12,7 @@ from liverank.choice import choose_link, prefetch_choice
 from liverank.compiled import Array, hot_kernel, inline, kernel, prefetch, wide
 from liverank.graph import Graph
 from liverank.hashing import mix32
-from liverank.visitors import EMPTY, START, Visitors, add_visitors
+from liverank.visitors import EMPTY, START
 
 SEGMENTS = 2  # for each node
 COPY_BLOCK = 16  # readers may copy this many slots past a segment's end
@@ -47,15 +47,13 @@ class Scratch(NamedTuple):
     draws: Array
     suspects: Array  # slot << 32 | node
     cells: Array  # of graph.links, that the walks in step follow next
-    leaving: Array  # the slots that those walks have left
+    leaving: Array  # the slots that regrown walks have left
 
     @staticmethod
-    def empty(longest_segment: int) -> "Scratch":
+    def empty() -> "Scratch":
         flags, keys, draws = (np.empty(AT_ONCE, kind) for kind in (np.int32, np.uint32, np.float64))
-        suspects, cells, leaving = (
-            np.empty(AT_ONCE * size, np.int64) for size in (2, 1, longest_segment + 1)
-        )
-        return Scratch(flags, keys, draws, suspects, cells, leaving)
+        suspects, cells = np.empty(2 * AT_ONCE, np.int64), np.empty(AT_ONCE, np.int64)
+        return Scratch(flags, keys, draws, suspects, cells, np.empty(4 * AT_ONCE * LONGEST_WALK, np.int32))
 
 
 @inline
@@ -96,13 +94,13 @@ def take_first_steps(segments: Segments, graph: Graph, span: int, moved: Array) 
 
 
 @hot_kernel
-def grow_walks(
-    segments: Segments, visitors: Visitors, graph: Graph, moved: Array, scratch: Scratch, listing: bool
-) -> int:
-    """Walks on from each moved slot. Returns how many are done, which is all unless the pool ran out."""
-    visits, cells, leaving = segments.visits, scratch.cells, scratch.leaving
+def grow_walks(segments: Segments, graph: Graph, moved: Array, scratch: Scratch) -> tuple[int, int]:
+    """Walks on from moved slots until `leaving` is full. Returns how many are done, and how full it is."""
+    visits, cells, leaving, count = segments.visits, scratch.cells, scratch.leaving, 0
     for first in range(0, len(moved), AT_ONCE):
-        done = count = 0
+        if count + AT_ONCE * LONGEST_WALK > len(leaving):
+            return first, count
+        done = count
         for slot in moved[first : first + AT_ONCE]:
             leaving[count] = slot
             count += (visits[slot] >= 0) & (visits[slot + 1] != START)
@@ -112,7 +110,7 @@ def grow_walks(
             for slot in in_step:
                 prefetch_choice(graph, graph.out[visits[slot]])
             for walk in range(len(in_step)):
-                cells[walk] = next_cell(segments, graph, in_step[walk], wide(visits[in_step[walk]]))
+                cells[walk] = next_cell(segments, graph, wide(in_step[walk]), wide(visits[in_step[walk]]))
                 prefetch(graph.links, cells[walk])
             done = count
             for walk in range(len(in_step)):
@@ -122,6 +120,4 @@ def grow_walks(
                     prefetch(graph.out, visits[slot])
                     leaving[count] = slot
                     count += visits[slot + 1] != START
-        if listing and not add_visitors(visitors, visits, leaving[:count]):
-            return first
-    return len(moved)
+    return len(moved), count

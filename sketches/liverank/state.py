@@ -34,7 +34,7 @@ from liverank.walks import Walks
 MAX_EDGES = 250_000_000
 _HOUR = 3600.0
 _WORTH_PROTECTING = 1000  # links
-_WORTH_A_THREAD = 200  # changed nodes
+_WORTH_A_THREAD, _STEPS_WORTH_A_THREAD = 200, 4000  # events or changed nodes; steps of walks
 _BYTES_BY_NODE = 112  # name, rows, scores, sketch units and worklists
 
 
@@ -84,9 +84,15 @@ class State:
         return window if window and window < _HOUR and self.graph.edges() >= _WORTH_PROTECTING else _HOUR
 
     def apply(self, events: Events) -> None:
-        size, start = events.sources.size(), 0
+        size = events.sources.size()
         self._check_limits(events, size)
-        stream = self.stream
+        if size > _WORTH_A_THREAD and len(self.walks.unlisted) > _STEPS_WORTH_A_THREAD:
+            side_by_side([lambda: self._apply(events, size), self.walks.list_visitors])
+        else:
+            self._apply(events, size)
+
+    def _apply(self, events: Events, size: int) -> None:
+        stream, start = self.stream, 0
         timed, wipes = stream.timed, stream.wipes
         covered = stream.clock - self.kept[0].time if timed and self.kept else 0.0
         for stop in (*widening_cuts(events.times, covered), size):
@@ -112,7 +118,11 @@ class State:
         Walks are repaired alongside, unless there is so little to do that their next reader may as well.
         """
         if self.pagerank.error_bound > tolerance and self.parts.changes.nodes.size() > _WORTH_A_THREAD:
-            side_by_side([lambda: self._settle_scores(tolerance), self.current_walks])
+
+            def repair_walks() -> None:
+                self.current_walks().list_visitors(until=lambda: self.pagerank.error_bound <= tolerance)
+
+            side_by_side([lambda: self._settle_scores(tolerance), repair_walks])
         else:
             self._settle_scores(tolerance)
         return self.pagerank.error_bound

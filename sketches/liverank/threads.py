@@ -1,10 +1,11 @@
-"""Runs kernels side by side. No thread outlives its call, so a process may fork between calls."""
+"""Runs kernels side by side. Helper threads are kept, as a new one may wait milliseconds for a core."""
 
-import _thread
 import contextvars
+import functools
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -12,6 +13,21 @@ Result = TypeVar("Result")
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), "liverank-helper")
+
+
+def _end_helpers() -> None:
+    """So that a process may fork between calls."""
+    _helpers().shutdown()
+    _helpers.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_end_helpers)
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
@@ -28,28 +44,14 @@ def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         finally:
             waiting.clear()  # after an error, no further job starts
 
-    helpers: list[Future[None]] = []
+    helping: list[Future[None]] = []
     try:
-        for _ in range(min(cores(), len(jobs)) - 1):
-            helpers.append(_start(work))
+        with suppress(RuntimeError):  # there are no helpers while Python exits
+            for _ in range(min(cores(), len(jobs)) - 1):
+                helping.append(_helpers().submit(contextvars.copy_context().run, work))
         work()
     finally:
-        wait(helpers)
-    for helper in helpers:
+        wait(started := [helper for helper in helping if not helper.cancel()])
+    for helper in started:
         helper.result()
     return [results[index] for index in range(len(jobs))]
-
-
-def _start(work: Callable[[], None]) -> Future[None]:
-    """Unlike `Thread.start`, does not wait for the other core to wake, which can take half a millisecond."""
-    outcome: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            work()
-            outcome.set_result(None)
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    _thread.start_new_thread(contextvars.copy_context().run, (run,))
-    return outcome

@@ -8,7 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liverank.compiled import Array, Record, floor_log2, inline, kernel, prefetch, records, subroutine, wide
+from liverank.compiled import (
+    Array,
+    Record,
+    floor_log2,
+    hot_kernel,
+    inline,
+    kernel,
+    prefetch,
+    records,
+    subroutine,
+    wide,
+)
 from liverank.pool import allocate, copy_cells, has_room, new_pool, release
 
 EMPTY = -1  # a step not taken, as the walk met a node without weight
@@ -65,7 +76,7 @@ def _append(visitors: Visitors, listing: Record, slot: int) -> None:
     listing.count += 1
 
 
-@inline
+@hot_kernel
 def add_visitors(visitors: Visitors, visits: Array, slots: Array) -> bool:
     """Lists these slots. False if the pool ran out; listing them all again is harmless."""
     last = len(slots) - 1
@@ -77,7 +88,7 @@ def add_visitors(visitors: Visitors, visits: Array, slots: Array) -> bool:
         listing = visitors.lists[node]
         if listing.count == listing.room and not compact(visitors, visits, node):
             return False
-        _append(visitors, listing, slots[index])
+        _append(visitors, listing, wide(slots[index]))
     return True
 
 

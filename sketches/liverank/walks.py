@@ -1,5 +1,7 @@
 """The stored walks (Bahmani, Chowdhury and Goel, 2010), kept current by repair or, if cheaper, rebuilding."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from liverank.compiled import Array, resized
@@ -18,9 +20,10 @@ from liverank.segments import (
     segment_start,
     take_first_steps,
 )
-from liverank.visitors import START, Visitors, list_all_visitors
+from liverank.visitors import START, Visitors, add_visitors, list_all_visitors
 
 _SPARE_MOVES = 4096
+_SLICE = 8192  # steps
 
 
 class Walks:
@@ -29,7 +32,8 @@ class Walks:
         starts = plan_starts(damping, random)
         self.segments = Segments(np.full(1, START, np.int32), starts, int(random.integers(2**61)))
         self.most_nodes = (2**30 // int(starts[-1]) - 1) * PERIOD // SEGMENTS
-        self._scratch = Scratch.empty(int(np.diff(starts).max()))
+        self._scratch = Scratch.empty()
+        self.unlisted = self._scratch.leaving[:0]  # regrown steps that are in no list of visitors yet
         self._visitors = Visitors.empty(0)
         self._moved = np.empty(0, np.int32)
         self._span = 0  # nodes whose segments are laid out
@@ -43,6 +47,14 @@ class Walks:
         if not (cheaper_to_repair and self._repair(graph, changes)):
             self._rebuild(graph, changes)
         self._intact = True
+
+    def list_visitors(self, until: Callable[[], bool] = lambda: False) -> None:
+        """Only the next repair reads the lists, so this can wait for a free core."""
+        while len(self.unlisted) and not until():
+            if add_visitors(self._visitors, self.segments.visits, self.unlisted[:_SLICE]):
+                self.unlisted = self.unlisted[_SLICE:]
+            else:
+                self._visitors = self._visitors._replace(slots=grown_pool(self._visitors.slots))
 
     def visits(self) -> Array:
         """The slots in use, and a closing START."""
@@ -64,23 +76,21 @@ class Walks:
         self._span = span
 
     def _repair(self, graph: Graph, changes: Changes) -> bool:
+        self.list_visitors()
         count = redirect(self.segments, self._visitors, graph, changes, self._moved, self._scratch)
-        if count < 0:
-            return False
-        moved = self._moved[:count]
-        while True:
-            done = grow_walks(self.segments, self._visitors, graph, moved, self._scratch, True)
-            if done == len(moved):
-                return True
-            moved, self._visitors = (
-                moved[done:],
-                self._visitors._replace(slots=grown_pool(self._visitors.slots)),
-            )
+        moved = self._moved[: max(count, 0)]
+        while len(moved):
+            self.list_visitors()
+            done, steps = grow_walks(self.segments, graph, moved, self._scratch)
+            moved, self.unlisted = moved[done:], self._scratch.leaving[:steps]
+        return count >= 0
 
     def _rebuild(self, graph: Graph, changes: Changes) -> None:
         changes.nodes.refill(np.zeros(self._span, np.bool_))
         self._visitors = Visitors.empty(len(graph.out), 2 * len(self.visits()) + 4 * self._span)
         clear_segments(self.segments, 0, self._span)
         count = take_first_steps(self.segments, graph, self._span, self._moved)
-        grow_walks(self.segments, self._visitors, graph, self._moved[:count], self._scratch, False)
+        moved, self.unlisted = self._moved[:count], self.unlisted[:0]
+        while len(moved):
+            moved = moved[grow_walks(self.segments, graph, moved, self._scratch)[0] :]
         list_all_visitors(self._visitors, self.visits(), self._span)
