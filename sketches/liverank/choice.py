@@ -71,10 +71,11 @@ def draw_at(key: u32, height: int) -> float:
 
 
 @inline
-def descend(reals: Array, tree: int, branch: int, draw: float) -> int:
-    """One step down the tree of sums that starts at reals[tree]."""
+def descend(reals: Array, tree: int, branch: int, draw: float) -> tuple[int, float]:
+    """One step down the tree of sums that starts at reals[tree], and the weight by which that side won."""
     left, right = reals[u32(tree + 2 * branch)], reals[u32(tree + 2 * branch + 1)]
-    return int(2 * branch + ((left == 0) | (draw * (left + right) < right)))
+    drawn = draw * (left + right)
+    return int(2 * branch + ((left == 0) | (drawn < right))), abs(drawn - right)
 
 
 @inline
@@ -86,7 +87,7 @@ def choose_link(graph: Graph, row: Record, key: int) -> int:
         return -1
     branch = 1
     for height in range(row.level, 0, -1):
-        branch = descend(graph.reals, wide(row.reals), branch, draw_at(u32(key), height))
+        branch = descend(graph.reals, wide(row.reals), branch, draw_at(u32(key), height))[0]
     return int(branch - (1 << row.level))
 
 

@@ -19,7 +19,7 @@ from liverank.graph import (
 from liverank.heap import heap_pop, heap_push, new_heap
 from liverank.names import Names, forget_name
 from liverank.push import Scores, before_weight_change, drop_score
-from liverank.repair import Changes, note_change
+from liverank.repair import Changes, note_change, note_new_weight
 from liverank.settings import Settings
 
 BLOCK = 24  # events whose memory is fetched together
@@ -57,7 +57,11 @@ def _put_arc(parts: Parts, source: int, target: int, position: int, weight: floa
     old_weight = weight_at(graph, row, position) if position >= 0 else 0.0
     if position < 0 or weight != old_weight:
         before_weight_change(parts.scores, graph, source, target, weight - old_weight)
-        note_change(parts.changes, graph, source, wide(-1), weight != 1)
+        leaf = position if position >= 0 else wide(row.count)
+        if row.weighted and weight > 0 and leaf < 1 << row.level:
+            note_new_weight(parts.changes, row, source, leaf, weight - old_weight)
+        else:
+            note_change(parts.changes, row, source, wide(-1), weight != 1)
         if position < 0:
             position = append_link(graph, row, target, windowed)
         set_weight(graph, row, position, weight)
@@ -115,7 +119,7 @@ def add_link(parts: Parts, source: int, target: int, weight: float, time: float)
 def _cut_arc(parts: Parts, source: int, target: int, position: int) -> None:
     graph, row = parts.graph, parts.graph.out[source]
     before_weight_change(parts.scores, graph, source, target, -weight_at(graph, row, position))
-    note_change(parts.changes, graph, source, position, row.weighted)
+    note_change(parts.changes, row, source, position, row.weighted)
     delete_link(graph, row, position, graph.facts[0].windowed)
 
 
@@ -123,7 +127,7 @@ def _cut_arc(parts: Parts, source: int, target: int, position: int) -> None:
 def _drop_if_unlinked(parts: Parts, node: int) -> None:
     if not (parts.graph.out[node].count or parts.graph.into[node].count) and parts.names.by_node[node].kind:
         drop_score(parts.scores, node)
-        note_change(parts.changes, parts.graph, node, wide(-1), parts.graph.out[node].weighted)
+        note_change(parts.changes, parts.graph.out[node], node, wide(-1), parts.graph.out[node].weighted)
         forget_name(parts.names, node)
 
 

@@ -20,29 +20,47 @@ from liverank.visitors import EMPTY, START, Visitors, compact
 from liverank.worklist import Worklist, enlist, take, upcoming, waiting
 
 _EVERY_POSITION = 2**32 - 1
+_TOP_LEVELS = 5  # of a tree of sums; each subtree below them has a bit
 
 
 class Changes(NamedTuple):
     """What has happened to out-rows since the last repair."""
 
     nodes: Worklist
-    rows: Array  # count_before; altered: bit p % 32 is set if position p now holds another link
+    # altered: bit p % 32 is set if position p now holds another link; in a weighted row, bit s if subtree s
+    # has a new weight. shifted: the sum of the sizes of the changes in weight.
+    rows: Array
 
     @staticmethod
     def empty(capacity: int) -> "Changes":
-        return Changes(Worklist.empty(capacity), records(capacity, count_before=np.int32, altered=np.uint32))
+        rows = records(capacity, count_before=np.int32, altered=np.uint32, shifted=np.float64)
+        return Changes(Worklist.empty(capacity), rows)
 
     def grown(self, capacity: int) -> "Changes":
         return Changes(self.nodes.grown(capacity), resized(self.rows, capacity))
 
 
 @inline
-def note_change(changes: Changes, graph: Graph, node: int, position: int, weighted: bool) -> None:
-    """Call before the node's out-row changes. `position` is a removed link's, or -1."""
-    change, row = changes.rows[node], graph.out[node]
+def _change_of(changes: Changes, row: Record, node: int) -> Record:
+    change = changes.rows[node]
     if not changes.nodes.listed[node]:
         enlist(changes.nodes, node)
-        change.count_before, change.altered = row.count, 0
+        change.count_before, change.altered, change.shifted = row.count, 0, 0.0
+    return change
+
+
+@inline
+def note_new_weight(changes: Changes, row: Record, node: int, position: int, shift: float) -> None:
+    """In place of `note_change`, for a positive weight at a leaf that the node's tree already has."""
+    change = _change_of(changes, row, node)
+    change.altered |= 1 << (position >> max(row.level - _TOP_LEVELS, 0))
+    change.shifted += abs(shift)
+
+
+@inline
+def note_change(changes: Changes, row: Record, node: int, position: int, weighted: bool) -> None:
+    """Call before the node's out-row changes. `position` is a removed link's, or -1."""
+    change = _change_of(changes, row, node)
     if weighted or row.weighted:
         change.altered = _EVERY_POSITION
     elif position >= 0:
@@ -80,20 +98,42 @@ def _flag_by_hash(segments: Segments, change: Record, count: int, slots: Array, 
 
 
 @inline
-def _flag_by_weight(segments: Segments, graph: Graph, row: Record, slots: Array, scratch: Scratch) -> None:
-    """Takes all slots down the row's tree together, so that none waits for the last."""
-    branches, keys, draws, tree = scratch.flags, scratch.keys, scratch.draws, wide(row.reals)
+def _descend_together(
+    graph: Graph, row: Record, scratch: Scratch, count: int, heights: range, margin: float
+) -> None:
+    """Takes slots down the row's tree in step, so that none waits for the last. Flags the close calls."""
+    for height in heights:
+        for index in range(count):
+            scratch.draws[index] = draw_at(scratch.keys[index], height)
+        for index in range(count):
+            branch, draw = wide(scratch.branches[index]), scratch.draws[index]
+            scratch.branches[index], lead = descend(graph.reals, wide(row.reals), branch, draw)
+            scratch.flags[index] |= lead <= margin
+
+
+@inline
+def _flag_by_weight(
+    segments: Segments, graph: Graph, row: Record, change: Record, slots: Array, scratch: Scratch
+) -> None:
+    """A slot keeps its link if it reaches an unaltered subtree by turns that the shift cannot change."""
+    branches, keys, flags, doubtful = scratch.branches, scratch.keys, scratch.flags, scratch.doubtful
+    below, count = max(row.level - _TOP_LEVELS, 0), 0
+    margin = change.shifted + 1e-9 * (change.shifted + total_weight(graph, row))  # sums are rounded
     for index in range(len(slots)):
-        prefetch(segments.visits, slots[index] + 1)
-        branches[index], keys[index] = 1, slot_key(segments, wide(slots[index]))
-    for height in range(row.level, 0, -1):
-        for index in range(len(slots)):
-            draws[index] = draw_at(keys[index], height)
-        for index in range(len(slots)):
-            branches[index] = descend(graph.reals, tree, wide(branches[index]), draws[index])
+        branches[index], keys[index], flags[index] = 1, slot_key(segments, wide(slots[index])), 0
+    _descend_together(graph, row, scratch, len(slots), range(row.level, below, -1), margin)
     for index in range(len(slots)):
-        step = graph.links[row.start + branches[index] - (1 << row.level)]
-        scratch.flags[index] = segments.visits[slots[index] + 1] != step
+        subtree = branches[index] - (1 << (row.level - below))
+        if flags[index] or (change.altered >> subtree) & 1:
+            prefetch(segments.visits, slots[index] + 1)
+            branches[count], keys[count], doubtful[count] = branches[index], keys[index], index
+            count += 1
+    _descend_together(graph, row, scratch, count, range(below, 0, -1), margin)
+    for index in range(len(slots)):
+        flags[index] = False
+    for place in range(count):
+        step = graph.links[row.start + branches[place] - (1 << row.level)]
+        flags[doubtful[place]] = segments.visits[slots[doubtful[place]] + 1] != step
 
 
 @inline
@@ -127,7 +167,7 @@ def redirect(
         for first in range(0, len(listed) + 1, AT_ONCE):
             slots = listed[first : first + AT_ONCE]
             if row.weighted and total_weight(graph, row) > 0:
-                _flag_by_weight(segments, graph, row, slots, scratch)
+                _flag_by_weight(segments, graph, row, changes.rows[node], slots, scratch)
             else:
                 _flag_by_hash(segments, changes.rows[node], wide(row.count), slots, flags)
             for index in range(len(slots)):

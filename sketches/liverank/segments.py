@@ -45,15 +45,27 @@ class Scratch(NamedTuple):
     flags: Array
     keys: Array
     draws: Array
+    branches: Array
+    doubtful: Array
     suspects: Array  # slot << 32 | node
     cells: Array  # of graph.links, that the walks in step follow next
     leaving: Array  # the slots that regrown walks have left
 
     @staticmethod
     def empty() -> "Scratch":
-        flags, keys, draws = (np.empty(AT_ONCE, kind) for kind in (np.int32, np.uint32, np.float64))
+        by_slot = (np.empty(AT_ONCE, kind) for kind in (np.int32, np.uint32, np.float64, np.int32, np.int32))
+        flags, keys, draws, branches, doubtful = by_slot
         suspects, cells = np.empty(2 * AT_ONCE, np.int64), np.empty(AT_ONCE, np.int64)
-        return Scratch(flags, keys, draws, suspects, cells, np.empty(4 * AT_ONCE * LONGEST_WALK, np.int32))
+        return Scratch(
+            flags,
+            keys,
+            draws,
+            branches,
+            doubtful,
+            suspects,
+            cells,
+            np.empty(4 * AT_ONCE * LONGEST_WALK, np.int32),
+        )
 
 
 @inline

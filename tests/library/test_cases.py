@@ -148,6 +148,16 @@ def test_a_batch_past_the_node_limit_is_refused_whole():
     assert links_of(ranker) == "ab ca cd dc"
 
 
+def test_the_node_limit_counts_distinct_integer_ids():
+    ranker = Ranker()
+    ranker._state.walks.most_nodes = 4
+    with pytest.raises(ValueError, match="past 4 nodes"):
+        ranker.add_edges([0, 1, 2], [3, 4, 4])
+    ranker.add_edges([0, 1] * 10, [2, 3] * 10)
+    ranker.add_edges([0, 1, 2, 3], [3, 2, 1, 0])
+    assert len(ranker) == 4
+
+
 def test_a_link_expires_by_its_newest_event_and_takes_its_nodes():
     ranker = Ranker(window=10)
     add(ranker, "ab cd ab ef", [0, 0, 5, 10])

@@ -9,6 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from benchmarks.graphs import assert_within_bound, power_law, true_pagerank
 from liverank import Op, Ranker
 from tests.library.reference import Model, assert_within_share, rebuilt_walks, solve, stored_walks
 
@@ -122,6 +123,31 @@ def test_long_streams_with_hubs(undirected, window, weighted):
             assert_within_share(ranker.pagerank(tolerance=[0.1, 1e-7][number % 20 == 0]), solve(model.graph))
     apply(at_once, events)
     assert np.array_equal(stored_walks(ranker), stored_walks(at_once))
+
+
+@pytest.mark.parametrize("links", [20, 250, 2000])
+def test_walks_follow_a_few_new_weights_among_a_hubs_many(links):
+    random, ranker, leaves = np.random.default_rng(links), Ranker(), np.arange(1, 3001)
+    ranker.add_edges(leaves, 0 * leaves)
+    ranker.add_edges([0] * links, leaves[:links], random.uniform(0.1, 10, links))
+    for step in range(150):
+        targets = random.integers(1, links + 2 + step, random.integers(1, 4))  # some are new
+        ranker.add_edges(0 * targets, targets, random.choice([0, 0.1, 1, 3, 10, 300], len(targets)))
+        assert np.array_equal(stored_walks(ranker), rebuilt_walks(ranker))
+
+
+@pytest.mark.parametrize("window", [None, 150_000])
+def test_batches_that_take_both_threads_keep_the_bound_and_the_walks(window):
+    sources, targets = power_law(20_000, 220_000)
+    ranker, times, loaded = Ranker(window=window), np.arange(len(sources)), 160_000
+    ranker.add_edges(sources[:loaded], targets[:loaded], times=times[:loaded])
+    for start in range(loaded, len(sources), 2000):
+        batch = slice(start, start + 2000)
+        ranker.add_edges(sources[batch], targets[batch], times=times[batch])
+        ranker.top(tolerance=0.1)
+    kept = slice(-window - 1 if window else 0, None)
+    assert_within_bound(ranker.pagerank(tolerance=0.1), true_pagerank(sources[kept], targets[kept]))
+    assert np.array_equal(stored_walks(ranker), rebuilt_walks(ranker))
 
 
 @pytest.mark.parametrize("window", [None, 1e6])
