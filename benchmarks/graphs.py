@@ -57,12 +57,12 @@ def unit_time(matrix):
     return min(times)
 
 
-def true_pagerank(sources, targets, weights=None):
-    """By id; 0 for ids without links."""
+def true_pagerank(sources, targets, weights=None, every_id=False, change=1e-11):
+    """By id. An id without links is a node only with `every_id`, and otherwise gets 0."""
     matrix = in_link_matrix(sources, targets, weights)
-    present = np.zeros(matrix.shape[0])
+    present = np.full(matrix.shape[0], float(every_id))
     present[sources] = present[targets] = 1
-    return power_iteration(matrix, present / present.sum(), change=1e-11)
+    return power_iteration(matrix, present / present.sum(), change)
 
 
 def assert_within_bound(ranking, truth):

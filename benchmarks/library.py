@@ -2,7 +2,7 @@
 
 python -m benchmarks.library [GRAPH ...] [--one-core] [--no-peers] [--plot FILE]
 
-90% of a graph's links are loaded, and the rest are timed. Walks are kept up to date throughout.
+90% of a graph's links are loaded, and the rest are timed, with the repair of the walks.
 """
 
 import argparse

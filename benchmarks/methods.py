@@ -19,17 +19,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import randomized_svd
 
-from benchmarks.graphs import in_link_matrix, power_iteration, power_law, timed
+from benchmarks.graphs import in_link_matrix, power_iteration, power_law, timed, true_pagerank
 from benchmarks.real_graphs import WEB_CRAWL, read_links
 from liverank import PPRIndex, Ranker, warm_up
 
 RANDOM = np.random.default_rng(0)
 DATA = Path(os.environ.get("LIVERANK_DATA", ""))
-
-
-def exact_pagerank(sources, targets, change=1e-11):
-    matrix = in_link_matrix(sources, targets)
-    return power_iteration(matrix, np.full(matrix.shape[0], 1 / matrix.shape[0]), change)
+exact_pagerank = functools.partial(true_pagerank, every_id=True)
 
 
 def ranker_of(sources, targets):

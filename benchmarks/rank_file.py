@@ -14,7 +14,9 @@ from pathlib import Path
 
 TOP = 100
 IGRAPH = f"""
-import heapq, json, sys, igraph
+import heapq, json, sys
+sys.modules["matplotlib"] = None  # igraph would import it, which is no part of ranking
+import igraph
 graph = igraph.Graph.Read_Edgelist(sys.argv[1])
 scores = graph.pagerank()
 # igraph makes a node of every number below the largest, and the file names only those with links.

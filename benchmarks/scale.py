@@ -24,17 +24,17 @@ def measure(name):
     rankings, seconds = timed(lambda: [ranker.personalized(seed, 100, samples=SAMPLES) for seed in seeds])
     memory = (psutil.Process().memory_info().rss - before) / 1e6
     top = ranker.top(100, tolerance=0.1)
-    figures = f"{load_seconds:.1f} s | {rate:,.0f} | {1e3 * seconds / len(seeds):.2f} ms | {memory:,.0f} MB"
-    print(f"| {name} | {figures} |", flush=True)
-
-    matrix, present = graphs.in_link_matrix(sources, targets), np.bincount(np.append(sources, targets)) > 0
-    assert_within_bound(top, graphs.power_iteration(matrix, present / present.sum()))
-    truth = graphs.power_iteration(matrix, np.bincount(seeds[:1], minlength=len(present)))
+    del ranker
+    assert_within_bound(top, graphs.true_pagerank(sources, targets, change=1e-6))
+    matrix = graphs.in_link_matrix(sources, targets)
+    truth = graphs.power_iteration(matrix, np.bincount(seeds[:1], minlength=matrix.shape[0]))
     assert np.abs(truth[rankings[0].nodes] - rankings[0].scores).max() <= rankings[0].error_bound
+    figures = f"{load_seconds:.1f} s | {rate:,.0f} | {1e3 * seconds / len(seeds):.2f} ms | {memory:,.0f} MB"
+    print(f"| {name} | {graphs.unit_time(matrix):.2f} s | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
     warm_up()
-    print("| Graph | Load | Links a second | Top-100 PPR | Memory |\n|---|---|---|---|---|")
+    print("| Graph | T | Load | Links a second | Top-100 PPR | Memory |\n|---|---|---|---|---|---|")
     for graph in ("G1M", "G10M"):
         measure(graph)

@@ -158,7 +158,7 @@ def _update(table: Array, seed: int, ids: Ids, size: int, counts: Array) -> np.u
         key_hash, count = murmur_word(key_at(ids, index)[0], seed), entry(counts, index)
         added = _add_up_to_limit(added, count)
         for row in range(len(table)):
-            cell = column(key_hash, row, table.shape[1])
+            cell = np.uint64(column(key_hash, row, table.shape[1]))
             table[row, cell] = _add_up_to_limit(table[row, cell], count)
     return added
 

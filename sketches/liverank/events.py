@@ -21,7 +21,7 @@ class Op(IntEnum):
     ADD_NODE = 3
 
 
-_ALL = {op: read_only([op], np.uint8) for op in Op}
+_ALL = [read_only([op], np.uint8) for op in Op]
 _WEIGHT_ONE, NO_TIME = read_only([1.0], np.float64), read_only([math.nan], np.float64)
 
 
