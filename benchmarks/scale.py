@@ -24,7 +24,6 @@ def measure(name):
     rankings, seconds = timed(lambda: [ranker.personalized(seed, 100, samples=SAMPLES) for seed in seeds])
     memory = (psutil.Process().memory_info().rss - before) / 1e6
     top = ranker.top(100, tolerance=0.1)
-    del ranker
     assert_within_bound(top, graphs.true_pagerank(sources, targets, change=1e-6))
     matrix = graphs.in_link_matrix(sources, targets)
     truth = graphs.power_iteration(matrix, np.bincount(seeds[:1], minlength=matrix.shape[0]))
