@@ -13,7 +13,7 @@ from liverank.segments import COPY_BLOCK, LONGEST_WALK, SEGMENTS, Segments, segm
 from liverank.state import State
 from liverank.visitors import EMPTY
 
-_WALKS_AT_FIRST = 100_000  # that get room; a sample that takes more starts again with enough
+_WALKS_AT_FIRST = 100_000  # room is made for at most so many; a sample that needs more starts again
 
 
 class Visits(NamedTuple):
@@ -45,18 +45,19 @@ class _Scratch(NamedTuple):
     visits: Visits
 
     @staticmethod
-    def empty(entries: int, visits: int) -> "_Scratch":
-        walks, ring, visits = SEGMENTS * (entries + 2), 2 << entries.bit_length(), visits + LONGEST_WALK
+    def empty(capacity: int, room: int) -> "_Scratch":
+        """For so many entries, and so many visits."""
+        walks, ring, steps = SEGMENTS * (capacity + 2), 2 << capacity.bit_length(), room + LONGEST_WALK
         return _Scratch(
-            Frontier.empty(entries),
+            Frontier.empty(capacity),
             np.empty(ring, np.int32),
             np.empty(ring, np.int32),
-            np.empty(entries + 2),
+            np.empty(capacity + 2),
             Visits(
                 np.empty(walks, np.int64),
                 np.empty(walks),
-                np.empty(visits, np.int32),
-                np.empty(visits, np.int32),
+                np.empty(steps, np.int32),
+                np.empty(steps, np.int32),
             ),
         )
 
@@ -89,7 +90,7 @@ def _sample(
 ) -> tuple[int, int, int, float, float, float, bool]:
     """Returns the end of the entries; the numbers of walks and of visits (-1 if out of room); and the
     last four fields of `Forward`. It is one kernel, as a service waits for the GIL after each."""
-    frontier, visits = cleared(scratch.frontier, 2 * samples + len(seeds)), scratch.visits
+    frontier, visits = cleared(scratch.frontier, len(scratch.frontier.entries)), scratch.visits
     end, unit, complete = push_seeds(
         frontier, scratch.queue, scratch.cells, graph, seeds, weights, samples, damping, segments.salt
     )

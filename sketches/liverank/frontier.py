@@ -37,7 +37,8 @@ class Frontier(NamedTuple):
 
 @inline
 def cleared(frontier: Frontier, capacity: int) -> Frontier:
-    """Cut down to this capacity, so that it stays in the cache."""
+    """Cut down to this capacity if it is less, so that it stays in the cache."""
+    capacity = min(capacity, len(frontier.entries) - 2)
     places = frontier.places[: 2 << floor_log2(capacity + capacity // 4 + 2)]
     for place in range(len(places)):
         places[place] = 0

@@ -69,7 +69,7 @@ class HeavyHitters:
             nodes = self._lower_floor(scores, span, min(k, _MOST_COVERED))
             values = scores.score[nodes]
         order = best(nodes, values, k)
-        return nodes[order], values[order] / scores.totals["mass"]
+        return nodes[order], values[order] / scores.totals[0]["mass"]
 
     def at_least(self, scores: Scores, span: int, least: float) -> tuple[Array, Array]:
         """Every node whose raw score is at least this, which must be positive, in no order."""

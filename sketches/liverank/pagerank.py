@@ -15,7 +15,9 @@ _UNAVOIDABLE_ROUNDING = 2e-13
 # Shares of the tolerance to try as threshold. They are few, because lowering it takes a scan.
 _THRESHOLD_SHARES = [0.93**step for step in range(1, 12)]
 _FEW_CHANGES = 256
-_FEEDBACK, _MOST_REST = 20, 0.6
+_FEEDBACK = 20  # leftover for each unit of mean residual
+_MOST_LEFTOVER = 0.6  # of the threshold
+_SNUG = 0.88  # a bound below this share of the tolerance leaves room for a higher threshold
 
 
 class PageRank(Solver):
@@ -29,14 +31,18 @@ class PageRank(Solver):
         for threshold in self._thresholds(nodes, tolerance, few_changes):
             if ROUNDING * self.totals.moved > threshold / 32:
                 recompute_residuals(self.scores, graph, span)
-            self.push_until(graph, span, threshold, 0.0 if few_changes else self._rest(threshold, nodes))
+            self.push_until(graph, span, threshold, 0.0 if few_changes else self._leftover(threshold, nodes))
             if (bound := self._bound(threshold, nodes)) <= tolerance:
                 break
         self.error_bound = self._last_bound = bound
 
     def _thresholds(self, nodes: int, tolerance: float, few_changes: bool) -> Iterator[float]:
         """Thresholds that may meet the tolerance, the cheapest first."""
-        if few_changes and 0.88 * tolerance < self._last_bound <= tolerance and self.totals.level < tolerance:
+        if (
+            few_changes
+            and _SNUG * tolerance < self._last_bound <= tolerance
+            and self.totals.level < tolerance
+        ):
             yield self.totals.level
         for share in _THRESHOLD_SHARES:
             if self._bound(share * tolerance, nodes) <= tolerance:
@@ -47,12 +53,12 @@ class PageRank(Solver):
     def mass(self) -> float:
         return float(self.totals.mass)
 
-    def _rest(self, threshold: float, nodes: int) -> float:
+    def _leftover(self, threshold: float, nodes: int) -> float:
         """Small residuals that lean to one side use up the tolerance, so pushes lean the other way."""
         lean = self._net_residual(nodes) / max(nodes, 1)
         if abs(lean) > threshold:  # this is mass that waits to be pushed
             return 0.0
-        return -math.copysign(min(_FEEDBACK * abs(lean), _MOST_REST * threshold), lean)
+        return -math.copysign(min(_FEEDBACK * abs(lean), _MOST_LEFTOVER * threshold), lean)
 
     def _net_residual(self, nodes: int) -> float:
         """The residuals' sum: of all mass that restarts, what has neither stopped nor got stuck."""

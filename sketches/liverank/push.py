@@ -161,11 +161,11 @@ def _prefetch_row(graph: Graph, row: Record) -> None:
 
 
 @hot_kernel
-def drain(scores: Scores, graph: Graph, work: int, crowd: int, rest: float) -> int:
+def drain(scores: Scores, graph: Graph, work: int, crowd: int, leftover: float) -> int:
     """Pushes queued nodes for about `work` links, unless over `crowd` wait. Returns how many are left.
 
-    A pushed node keeps the residual `rest`. Nodes with many links wait until no other does, so that
-    they push once what they gather.
+    A pushed node keeps the residual `leftover`. Nodes with many links wait until no other does, so
+    that they push once what they gather.
     """
     queue, most_links = scores.queue, _MANY_LINKS
     while 0 < waiting(queue) <= crowd and work > 0:
@@ -183,7 +183,7 @@ def drain(scores: Scores, graph: Graph, work: int, crowd: int, rest: float) -> i
                 if links > most_links:
                     enlist(queue, node)
                 else:
-                    posted = _push(scores, graph, node, amount - rest, posted)
+                    posted = _push(scores, graph, node, amount - leftover, posted)
                     work -= links + 4
                     if work < 0:
                         break

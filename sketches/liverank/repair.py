@@ -129,6 +129,7 @@ def _flag_by_weight(
             branches[count], keys[count], doubtful[count] = branches[index], keys[index], index
             count += 1
     _descend_together(graph, row, scratch, count, range(below, 0, -1), margin)
+    # Their links are now known, and close calls no longer matter.
     for index in range(len(slots)):
         flags[index] = False
     for place in range(count):

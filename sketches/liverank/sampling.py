@@ -74,7 +74,7 @@ def _find_finalists(
     # Walks only add to scores, so the k-th best of the push is a floor under the k-th best of all.
     floor = 0.999 * _kth_best(pushed, leaders) - 1e-30
     passed_entries, passed_visits = _sift(entries, visits, sieve, floor)
-    finalists = cleared(finalists, min(passed_entries + passed_visits, len(finalists.entries) - 2))
+    finalists = cleared(finalists, passed_entries + passed_visits)
     return _count_exactly(finalists, entries[:passed_entries], visits, passed_visits, damping)
 
 

@@ -42,11 +42,11 @@ def plan_starts(damping: float, random: np.random.Generator) -> Array:
 
 
 class Scratch(NamedTuple):
-    flags: Array
+    flags: Array  # which of a block of slots may have moved
     keys: Array
     draws: Array
-    branches: Array
-    doubtful: Array
+    branches: Array  # that those slots have reached in a tree of sums
+    doubtful: Array  # the indexes of those that must go all the way down
     suspects: Array  # slot << 32 | node
     cells: Array  # of graph.links, that the walks in step follow next
     leaving: Array  # the slots that regrown walks have left

@@ -34,8 +34,8 @@ from liverank.walks import Walks
 MAX_EDGES = 250_000_000
 _HOUR = 3600.0
 _WORTH_PROTECTING = 1000  # links
-_WORTH_A_THREAD, _STEPS_WORTH_A_THREAD = 200, 4000  # events or changed nodes; steps of walks
-_BYTES_BY_NODE = 112  # name, rows, scores, sketch units and worklists
+_THREAD_EVENTS, _THREAD_CHANGES, _THREAD_STEPS = 200, 200, 4000  # so many are worth a second thread
+_BYTES_BY_NODE = 120  # name, rows, scores, sketch units and worklists
 
 
 class State:
@@ -86,7 +86,7 @@ class State:
     def apply(self, events: Events) -> None:
         size = events.sources.size()
         self._check_limits(events, size)
-        if size > _WORTH_A_THREAD and len(self.walks.unlisted) > _STEPS_WORTH_A_THREAD:
+        if size > _THREAD_EVENTS and len(self.walks.unlisted) > _THREAD_STEPS:
             side_by_side([lambda: self._apply(events, size), self.walks.list_visitors])
         else:
             self._apply(events, size)
@@ -117,7 +117,7 @@ class State:
 
         Walks are repaired alongside, unless there is so little to do that their next reader may as well.
         """
-        if self.pagerank.error_bound > tolerance and self.parts.changes.nodes.size() > _WORTH_A_THREAD:
+        if self.pagerank.error_bound > tolerance and self.parts.changes.nodes.size() > _THREAD_CHANGES:
 
             def repair_walks() -> None:
                 self.current_walks().list_visitors(until=lambda: self.pagerank.error_bound <= tolerance)

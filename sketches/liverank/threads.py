@@ -30,6 +30,15 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_end_helpers)
 
 
+def _wait_out(helping: list[Future[None]]) -> None:
+    """Even through Ctrl-C, as the caller's lock must outlast their writes."""
+    try:
+        wait(helping)
+    except BaseException:
+        _wait_out(helping)
+        raise
+
+
 def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
     """The jobs' results, in order. They share the caller's time limit."""
     if len(jobs) < 2 or cores() < 2:
@@ -51,7 +60,7 @@ def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
                 helping.append(_helpers().submit(contextvars.copy_context().run, work))
         work()
     finally:
-        wait(started := [helper for helper in helping if not helper.cancel()])
+        _wait_out(started := [helper for helper in helping if not helper.cancel()])
     for helper in started:
         helper.result()
     return [results[index] for index in range(len(jobs))]

@@ -1,9 +1,15 @@
-"""The helper threads, in programs that fork or that are exiting."""
+"""The helper threads, in programs that fork, are interrupted or are exiting."""
 
+import signal
 import subprocess
 import sys
+import threading
+import time
+
+import pytest
 
 from liverank import Ranker
+from liverank.threads import cores, side_by_side
 
 RING = """
 import atexit, os
@@ -35,3 +41,21 @@ print(ranker.top(1).nodes, ranker.personalized_many([1, 2], 1)[0].nodes)
 def test_saving_while_python_exits(tmp_path):
     run("atexit.register(ranker.save, 'last')", tmp_path)
     assert len(Ranker.load(tmp_path / "last")) == 5000
+
+
+@pytest.mark.skipif(cores() < 2, reason="needs two cores")
+def test_ctrl_c_waits_for_the_helper():
+    both_started, finished = threading.Barrier(2), []
+
+    def job():
+        both_started.wait(60)
+        if threading.current_thread() is not threading.main_thread():
+            for _ in range(2):
+                time.sleep(0.2)
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.2)
+            finished.append(True)
+
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side([job, job])
+    assert finished
