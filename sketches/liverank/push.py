@@ -109,6 +109,15 @@ def _push(scores: Scores, graph: Graph, node: int, amount: float, posted: int) -
     return _spread(scores, graph, graph.out[node], amount, posted)
 
 
+@inline
+def _push_residual(scores: Scores, graph: Graph, node: int, amount: float, posted: int) -> int:
+    """A node that links only to itself takes at once all that would come back to it, turn after turn."""
+    row = graph.out[node]
+    if (row.count == 1) & (graph.links[row.start] == node) and total_weight(graph, row):
+        amount /= 1 - scores.totals[0].damping
+    return _push(scores, graph, node, amount, posted)
+
+
 @subroutine
 def _withdraw(scores: Scores, graph: Graph, node: int) -> None:
     """Turns the node's whole score back into residual, after which its links may change freely."""
@@ -183,7 +192,7 @@ def drain(scores: Scores, graph: Graph, work: int, crowd: int, leftover: float) 
                 if links > most_links:
                     enlist(queue, node)
                 else:
-                    posted = _push(scores, graph, node, amount - leftover, posted)
+                    posted = _push_residual(scores, graph, node, amount - leftover, posted)
                     work -= links + 4
                     if work < 0:
                         break
@@ -203,7 +212,7 @@ def sweep(scores: Scores, graph: Graph, node: int, span: int, threshold: float, 
         if abs(scores.residual[later]) > threshold:
             _prefetch_row(graph, graph.out[later])
         if abs(scores.residual[node]) > threshold:
-            posted = _push(scores, graph, node, scores.residual[node], posted)
+            posted = _push_residual(scores, graph, node, scores.residual[node], posted)
             work -= graph.out[node].count + 4
         node += 1
     _deliver(scores, posted)
