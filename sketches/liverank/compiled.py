@@ -179,5 +179,5 @@ def read_only(values: Any, dtype: type) -> Array:
     array: Array = (
         np.array(values, dtype) if type(values) is list else np.ascontiguousarray(values, dtype).view()
     )
-    array.setflags(write=False)
+    array.setflags(False)  # type: ignore[call-arg]  # `write`; the keyword doubles the time
     return array

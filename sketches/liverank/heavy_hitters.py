@@ -125,6 +125,9 @@ def _add_units(sketch: Array, key_hash: int, units: int) -> None:
 def _count_changes(tally: Tally, scores: Scores, names_by_node: Array) -> int:
     """Returns the number of candidates."""
     floor_units = tally.floor[0].score * UNITS
+    for ahead in range(min(12, waiting(scores.changed))):
+        prefetch(tally.counted, upcoming(scores.changed, ahead))
+        prefetch(names_by_node, upcoming(scores.changed, ahead))
     while waiting(scores.changed):
         later = upcoming(scores.changed, 12)
         prefetch(scores.score, later)

@@ -179,6 +179,8 @@ def drain(scores: Scores, graph: Graph, work: int, crowd: int, leftover: float) 
     queue, most_links = scores.queue, _MANY_LINKS
     while 0 < waiting(queue) <= crowd and work > 0:
         posted, work_before = 0, work
+        for ahead in range(min(8, waiting(queue))):
+            _prefetch_row(graph, graph.out[upcoming(queue, ahead)])
         for _ in range(waiting(queue)):
             later = upcoming(queue, 16)
             prefetch(graph.out, later)

@@ -52,8 +52,9 @@ def enlist(worklist: Worklist, node: int) -> None:
 
 @inline
 def upcoming(worklist: Worklist, ahead: int) -> int:
-    """The node that far behind the head. Past the tail it is some other valid node, fit to prefetch."""
-    return wide(worklist.ring[(worklist.ends[HEAD] + ahead) & (len(worklist.ring) - 1)])
+    """The node that far behind the head, or else the last."""
+    place = min(worklist.ends[HEAD] + ahead, worklist.ends[TAIL] - 1)
+    return wide(worklist.ring[place & (len(worklist.ring) - 1)])
 
 
 @inline
